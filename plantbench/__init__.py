@@ -1,0 +1,28 @@
+"""Which plant image classifier is best, and is it right for the right reasons?"""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Loaded on first use, so that the command line answers at once on a login node.
+_HOMES = {
+    "BayesianGPLVM": "models.gplvm.estimator",
+    "InputError": "errors",
+    "load_dataset": "data.layouts",
+    "mcnemar_test": "stats.comparison",
+    "run": "runner",
+    "saliency_test": "explain.saliency",
+    "spearman_test": "stats.spearman",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'plantbench' has no attribute {name!r}")
+    return getattr(import_module(f"plantbench.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""Tasks, their store and the clusters that run them. Knows nothing about plants."""

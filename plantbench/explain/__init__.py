@@ -1,0 +1,1 @@
+"""Saliency maps, and the test of their significance."""

@@ -1,0 +1,1 @@
+"""Feature extractors and classifiers: arrays in, arrays out."""

@@ -1,0 +1,144 @@
+"""The scikit-learn face of the Bayesian GP-LVM."""
+
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import check_array, check_random_state
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from plantbench.checkpoint import NO_CHECKPOINT, Checkpoint
+from plantbench.devices import array_library, to_host
+from plantbench.errors import InputError
+from plantbench.models.gplvm import fit as fast
+from plantbench.models.gplvm.bound import Parameters, Posterior, posterior
+from plantbench.models.gplvm.kernel import rbf
+
+BATCH = 1024  # images embedded at once
+
+
+class BayesianGPLVM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """Bayesian Gaussian process latent variable model with the ARD RBF kernel.
+
+    The prior mean is zero, as in GPy: centre or standardise Y first.
+
+    Parameters
+    ----------
+    n_components : latent dimensions. They keep the order of the PCA that starts the fit.
+    n_inducing : inducing (auxiliary) points, at most one for each sample.
+    fitter : "fast", or "gpy" for GPy's own start and optimiser.
+    max_iter : the most optimiser steps.
+    tol : the fit ends when a step gains less than this many nats for each value in Y.
+    device : "cpu", "gpu" (CuPy), or "auto" for a GPU if there is one.
+    random_state : seeds the inducing points.
+
+    Attributes
+    ----------
+    bound_ : the variational lower bound on log p(Y).
+    embedding_ : (N, n_components) means of the training samples' latent positions.
+    relevance_ : (n_components,) inverse length scales.
+    parameters_ : all that was fitted, as a named tuple of arrays.
+    n_iter_ : steps taken.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list]] = {
+        "n_components": [Interval(Integral, 1, None, closed="left")],
+        "n_inducing": [Interval(Integral, 1, None, closed="left")],
+        "fitter": [StrOptions({"fast", "gpy"})],
+        "max_iter": [Interval(Integral, 1, None, closed="left")],
+        "tol": [Interval(Real, 0, None, closed="left")],
+        "device": [StrOptions({"auto", "cpu", "gpu"})],
+        "random_state": ["random_state"],
+    }
+
+    def __init__(
+        self,
+        n_components: int = 2,
+        n_inducing: int = 50,
+        *,
+        fitter: str = "fast",
+        max_iter: int = 10_000,
+        tol: float = 5e-6,
+        device: str = "auto",
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.n_inducing = n_inducing
+        self.fitter = fitter
+        self.max_iter = max_iter
+        self.tol = tol
+        self.device = device
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: Any = None, checkpoint: Checkpoint = NO_CHECKPOINT) -> Self:
+        """Fit to X (N, D), the papers' Y. Labels are ignored."""
+        self._validate_params()
+        Y = validate_data(self, X, dtype=np.float64, order="C", ensure_min_samples=2)
+        if not Y.any():
+            raise InputError("The data are all zero, so there is nothing for a GP-LVM to fit.")
+        if self.fitter == "gpy":
+            from plantbench.models.gplvm.gpy import fit
+
+            placed = Y
+        else:
+            fit, placed = fast.fit, array_library(self.device).asarray(Y)
+        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
+        size = self.n_components, min(self.n_inducing, len(Y))
+        p, self.bound_, self.n_iter_ = fit(placed, *size, rng, self.tol, self.max_iter, checkpoint)
+        return self._adopt(p, placed)
+
+    @classmethod
+    def from_parameters(cls, p: Parameters, Y: np.ndarray) -> Self:
+        """The model that had these `parameters_` after it was fitted to Y."""
+        model = cls(p.mean.shape[1], len(p.inducing))
+        return model._adopt(p, validate_data(model, Y, dtype=np.float64, order="C"))
+
+    def _adopt(self, p: Parameters, Y: Any) -> Self:
+        fitted, features = posterior(p, Y)
+        self._posterior, self._features = Posterior(*map(to_host, fitted)), to_host(features)
+        self._Y = to_host(Y)
+        self.parameters_ = Parameters(*map(to_host, p))
+        self.embedding_ = self.parameters_.mean
+        self.relevance_ = 1 / self.parameters_.lengthscale
+        self._n_features_out = len(self.relevance_)
+        return self
+
+    def transform(self, X: ArrayLike) -> np.ndarray:
+        """Latent means (N, n_components) of any samples. The model doesn't change."""
+        check_is_fitted(self)
+        Y = validate_data(self, X, dtype=np.float64, order="C", reset=False)
+        place = array_library(self.device).asarray
+        p, fitted = (
+            Parameters(*map(place, self.parameters_)),
+            Posterior(*map(place, self._posterior)),
+        )
+        batches = np.split(Y, range(BATCH, len(Y), BATCH))
+        features = place(self._features)
+        return np.concatenate([to_host(fast.embed(p, fitted, features, place(b))) for b in batches])
+
+    def _whitened_kernel(self, X: np.ndarray) -> np.ndarray:
+        p = self.parameters_
+        return (
+            p.signal * rbf(X / p.lengthscale, p.inducing / p.lengthscale) @ self._posterior.whiten.T
+        )
+
+    def inverse_transform(self, X: ArrayLike) -> np.ndarray:
+        """The expected data (N, D) at latent points (N, n_components)."""
+        check_is_fitted(self)
+        return self._whitened_kernel(check_array(X, dtype=np.float64)) @ self._posterior.weights
+
+    def decoded_variance(self, X: np.ndarray) -> np.ndarray:
+        """`inverse_transform(X).var(0)`, from the covariance of the M kernel columns alone."""
+        columns, weights = self._whitened_kernel(X), self._posterior.weights
+        columns -= columns.mean(0)
+        return np.maximum(((columns.T @ columns / len(X)) @ weights * weights).sum(0), 0)
+
+    def to_gpy(self) -> Any:
+        """The same model as a `GPy.models.BayesianGPLVM`."""
+        from plantbench.models.gplvm.gpy import to_gpy
+
+        check_is_fitted(self)
+        return to_gpy(self.parameters_, self._Y)

@@ -1,0 +1,1 @@
+"""What tasks run: stored inputs, calls into the science, one stored output."""

@@ -14,7 +14,7 @@ from sklearn.preprocessing import scale
 from timing import finish, timed
 
 import plantbench as pb
-from plantbench.data.preprocess import model_pixels
+from plantbench.data.preprocess import default_size, model_pixels
 from plantbench.models.gplvm.gpy import default_model
 
 # dimensions, points, GPy's iterations (enough to converge; its default), floor, goal
@@ -52,6 +52,6 @@ if __name__ == "__main__":
     parser.add_argument("--out", type=Path)
     args = parser.parse_args()
     images = list(pb.load_dataset(args.data).images)
-    size = min(64, *(image.shape[1] for image in images))
+    size = default_size(images)
     Y = scale([model_pixels(image, size, "excess_green").ravel() for image in images])
     finish([compare(Y, case) for case in args.case or CASES], args.out)

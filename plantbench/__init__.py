@@ -9,6 +9,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "BayesianGPLVM": "models.gplvm.estimator",
     "InputError": "errors",
+    "TasksFailed": "errors",
     "load_dataset": "data.layouts",
     "mcnemar_test": "stats.comparison",
     "run": "runner",

@@ -38,3 +38,16 @@ def library_of(array: Array) -> ModuleType:
 
 def to_host(array: Array) -> np.ndarray:
     return np.asarray(array) if library_of(array) is np else array.get()
+
+
+def prove_gpu() -> str:
+    """Compute on the GPU with both CuPy and TensorFlow, and return its name. Raises otherwise."""
+    cupy = array_library("gpu")
+    cupy.linalg.cholesky(cupy.eye(2) @ cupy.eye(2)).get()
+    import tensorflow as tf
+
+    if not tf.config.list_physical_devices("GPU"):
+        raise InputError("TensorFlow finds no GPU. See `make gpu`.")
+    with tf.device("GPU:0"):
+        tf.nn.conv2d(tf.ones((1, 4, 4, 1)), tf.ones((3, 3, 1, 1)), 1, "SAME").numpy()
+    return str(cupy.cuda.runtime.getDeviceProperties(0)["name"].decode())

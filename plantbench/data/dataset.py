@@ -50,11 +50,15 @@ class _Crops(Sequence):
 
 @dataclass(frozen=True)
 class Dataset:
-    root: Path
+    source: Path  # the folder or table that it was loaded from
     samples: list[Sample]
 
     def __len__(self) -> int:
         return len(self.samples)
+
+    @cached_property
+    def root(self) -> Path:
+        return self.source if self.source.is_dir() else self.source.parent
 
     @property
     def name(self) -> str:
@@ -91,8 +95,7 @@ class Dataset:
         merged = connected_components(links, directed=False)[1][: len(names)]
         return names[np.unique(merged, return_index=True)[1]][merged[group]]
 
-    @cached_property
-    def _contents(self) -> list[str]:
+    def _file_hashes(self, field: str) -> list[str]:
         def digest(file: str) -> str:
             try:
                 with (self.root / file).open("rb") as stream:
@@ -100,8 +103,12 @@ class Dataset:
             except OSError as error:
                 raise InputError(f"Can't read {self.root / file}: {error.strerror}.") from None
 
-        digests = {file: digest(file) for file in dict.fromkeys(self._column("file"))}
-        return [digests[file] for file in self._column("file")]
+        digests = {file: digest(file) for file in dict.fromkeys(self._column(field)) if file}
+        return [digests.get(file, "") for file in self._column(field)]
+
+    @cached_property
+    def _contents(self) -> list[str]:
+        return self._file_hashes("file")
 
     @cached_property
     def image_hash(self) -> str:
@@ -109,11 +116,16 @@ class Dataset:
         return _sha256(list(zip(self._contents, self._column("box"), strict=True)))
 
     @cached_property
+    def image_and_mask_hash(self) -> str:
+        return _sha256([self.image_hash, self._file_hashes("mask")])
+
+    @cached_property
     def label_hash(self) -> str:
         return _sha256([self._column("file"), self.labels.tolist(), self.groups.tolist()])
 
     def check_images(self, need_colour: bool = False) -> None:
-        """Decode every photograph, and raise InputError at the first fault."""
+        """Decode every photograph and mask, and raise InputError at the first fault."""
+        masks = filter(None, self._column("mask"))
         boxes: dict[str, list] = {}
         for sample in self.samples:
             boxes.setdefault(sample.file, []).extend([sample.box] if sample.box else [])
@@ -135,6 +147,7 @@ class Dataset:
 
         with ThreadPoolExecutor(4) as pool:
             list(pool.map(check, boxes))
+            list(pool.map(lambda mask: read_mask(self.root / mask).shape, masks))
 
 
 def _sha256(value: list) -> str:

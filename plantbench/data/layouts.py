@@ -38,7 +38,7 @@ def load_dataset(path: str | PathLike) -> Dataset:
             f"{given} holds no labelled images. Expected a labels.csv, an {ANNOTATIONS}, "
             "or one folder of images for each class."
         )
-    return Dataset(root, samples)
+    return Dataset(given, samples)
 
 
 def _visible(folder: Path) -> list[Path]:

@@ -1,5 +1,7 @@
 """From photographs to the arrays that the models see, as in Wöber et al. 2021."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from PIL import Image
 
@@ -27,6 +29,11 @@ def resize_bilinear(image: np.ndarray, size: int) -> np.ndarray:
         image = image[before] * (1 - share) + image[np.minimum(before + 1, last)] * share
         image = image.swapaxes(0, 1)
     return image
+
+
+def default_size(images: Iterable[np.ndarray]) -> int:
+    """The narrowest image's width, as in the paper, but at most 64."""
+    return max(3, min(64, *(image.shape[1] for image in images)))
 
 
 def model_pixels(rgb: np.ndarray, size: int, colour: str) -> np.ndarray:

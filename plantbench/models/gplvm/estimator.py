@@ -88,18 +88,9 @@ class BayesianGPLVM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
         size = self.n_components, min(self.n_inducing, len(Y))
         p, self.bound_, self.n_iter_ = fit(placed, *size, rng, self.tol, self.max_iter, checkpoint)
-        return self._adopt(p, placed)
-
-    @classmethod
-    def from_parameters(cls, p: Parameters, Y: np.ndarray) -> Self:
-        """The model that had these `parameters_` after it was fitted to Y."""
-        model = cls(p.mean.shape[1], len(p.inducing))
-        return model._adopt(p, validate_data(model, Y, dtype=np.float64, order="C"))
-
-    def _adopt(self, p: Parameters, Y: Any) -> Self:
-        fitted, features = posterior(p, Y)
+        fitted, features = posterior(p, placed)
         self._posterior, self._features = Posterior(*map(to_host, fitted)), to_host(features)
-        self._Y = to_host(Y)
+        self._Y = Y
         self.parameters_ = Parameters(*map(to_host, p))
         self.embedding_ = self.parameters_.mean
         self.relevance_ = 1 / self.parameters_.lengthscale

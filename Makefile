@@ -1,0 +1,40 @@
+# PYTHON is any Python 3.11 or later. Every target builds .venv first if it has to.
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))) $(MAMBA_EXE) $(CONDA_EXE))
+
+.PHONY: install demo test test-cluster lint gpu mpi r
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "plantbench needs Python 3.11 or later: make PYTHON=...")'
+	$(PYTHON) -m venv .venv
+	$(INSTALL) --editable '.[dev]'
+	touch $@
+
+demo: install
+	$(BIN)/plantbench run demo
+
+test: install
+	$(BIN)/pytest -n 2 --dist worksteal -m 'not cluster'
+
+# Needs a running SLURM, and `make mpi`.
+test-cluster: install
+	$(BIN)/pytest -n 2 --dist worksteal -m cluster
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+gpu mpi: install
+	$(INSTALL) --editable '.[$@]'
+
+# Into .venv/r, where plantbench looks first. ABI mode needs no compiler, and no R to build against.
+r: install
+	@test -n "$(CONDA)" || { echo "make r needs micromamba, mamba or conda on the PATH, or CONDA=/path/to/it." >&2; exit 2; }
+	test -x .venv/r/bin/R || "$(CONDA)" env create --yes --quiet --prefix "$(CURDIR)/.venv/r" --file r-environment.yml
+	RPY2_CFFI_MODE=ABI $(INSTALL) --editable '.[r]'

@@ -1,0 +1,3 @@
+from plantbench.cli import main
+
+main()

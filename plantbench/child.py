@@ -1,0 +1,80 @@
+"""A long-lived Python process that runs calls for its parent, and may crash without harming it.
+
+Only the standard library is imported here, since what a child imports first can matter.
+"""
+
+import os
+import queue
+import signal
+import subprocess
+import sys
+import threading
+import traceback
+from collections.abc import Mapping
+from multiprocessing.connection import Connection, Pipe
+from pkgutil import resolve_name
+from typing import Any
+
+
+class ChildError(RuntimeError):
+    """The call raised. The message is its traceback."""
+
+
+class ChildDied(RuntimeError):
+    def __init__(self, status: int) -> None:
+        self.status = status
+        cause = signal.Signals(-status).name if status < 0 else f"exit status {status}"
+        super().__init__(f"the process died with {cause}")
+
+
+class Child:
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        self._pipe, theirs = Pipe()
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", "-X", "faulthandler", "-m", __name__, str(theirs.fileno())],
+            pass_fds=[theirs.fileno()],
+            stdin=subprocess.DEVNULL,
+            env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path), **environment},
+        )
+        theirs.close()
+
+    def call(self, function: str, *args: Any) -> Any:
+        """Run `function`, named as "module:function"."""
+        try:
+            self._pipe.send((function, args))
+            raised, result = self._pipe.recv()
+        except (EOFError, OSError):
+            raise ChildDied(self.process.wait()) from None
+        if raised:
+            raise ChildError(result)
+        return result
+
+    def close(self) -> None:
+        self.process.kill()
+        self.process.wait()
+
+
+def _serve(pipe: Connection) -> None:
+    calls: queue.SimpleQueue = queue.SimpleQueue()
+
+    def listen() -> None:
+        # On its own thread, so that an orphan ends at once, even in the middle of a call.
+        try:
+            while True:
+                calls.put(pipe.recv())
+        finally:
+            os._exit(0)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to act on
+    threading.Thread(target=listen, daemon=True).start()
+    while True:
+        function, args = calls.get()
+        try:
+            pipe.send((False, resolve_name(function)(*args)))
+        except Exception:
+            pipe.send((True, traceback.format_exc()))
+
+
+if __name__ == "__main__":
+    os.set_inheritable(int(sys.argv[1]), False)
+    _serve(Connection(int(sys.argv[1])))

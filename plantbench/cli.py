@@ -1,0 +1,169 @@
+"""The command line. Each command imports what it needs, so that --help answers at once."""
+
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+from types import FrameType
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from plantbench import __version__
+from plantbench.errors import InputError, TasksFailed, is_disk_full
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+RunDirectory = Annotated[Path, Argument(metavar="DIR", help="A run's output folder.")]
+
+
+class Stopped(BaseException):
+    """A signal, raised so that the run unwinds and cancels its jobs. The argument is its number."""
+
+
+def _stop(number: int, _: FrameType | None) -> None:
+    for each in (signal.SIGTERM, signal.SIGUSR1):
+        signal.signal(each, signal.SIG_IGN)  # nothing may cut the clean-up short
+    raise Stopped(number)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"plantbench {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _plantbench(
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, help="Print it.")
+    ] = False,
+) -> None:
+    """Which plant image classifier is best, and is it right for the right reasons?"""
+
+
+@app.command()
+def run(
+    job: Annotated[str, Argument(metavar="JOB", help="demo, factors, or a TOML job file.")],
+    data: Annotated[
+        list[Path] | None, Option(help="A data set, in place of the job's. May be repeated.")
+    ] = None,
+    out: Annotated[
+        Path | None, Option(help="The output folder. [default: results/runs/JOB]")
+    ] = None,
+    quick: Annotated[bool, Option("--quick", help="Every stage, with a laptop's budgets.")] = False,
+    overrides: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting. May be repeated.")
+    ] = None,
+    cluster: Annotated[str, Option(help="local, mpi, or a SLURM cluster file.")] = "local",
+    workers: Annotated[
+        int | None, Option(help="Local CPU workers, or the most jobs in each SLURM pool.")
+    ] = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Print the tasks, their cost and the job scripts.")
+    ] = False,
+) -> None:
+    """Run a study. The same command again resumes it."""
+    for each in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1):
+        if each != signal.SIGHUP or signal.getsignal(each) != signal.SIG_IGN:  # as under nohup
+            signal.signal(each, _stop)
+    from plantbench import runner
+    from plantbench.studies.job import parse_overrides
+
+    settings = parse_overrides(overrides or ())
+    if done := runner.run(job, data or (), out, quick, settings, cluster, workers, dry_run):
+        print(
+            f"{done.computed} tasks computed, {done.reused} already stored.\nReport: {done.report}"
+        )
+
+
+@app.command()
+def status(directory: RunDirectory) -> None:
+    """What is done, running and failed, and the time left."""
+    from plantbench.engine.folder import RunFolder
+    from plantbench.engine.progress import overview
+
+    folder = RunFolder(directory)
+    print(overview(folder.read_status(), folder.in_use()))
+
+
+@app.command()
+def report(directory: RunDirectory) -> None:
+    """Write the report again, also from a run that isn't finished."""
+    from plantbench.engine.folder import RunFolder
+    from plantbench.report.publish import publish
+
+    folder = RunFolder(directory)
+    publish(folder, folder.read_status(), again=True)
+    print(f"Report: {directory / 'report.html'}")
+
+
+@app.command()
+def fetch(
+    names: Annotated[list[str], Argument(metavar="NAME...", help="carrot, beet or weights.")],
+    to: Annotated[Path, Option(help="Where data sets go, each in its own folder.")] = Path("data"),
+    mirror: Annotated[
+        str | None, Option(metavar="URL", help="A copy of the authors' repository.")
+    ] = None,
+) -> None:
+    """Download beforehand, for nodes with no internet."""
+    from plantbench.data.fetch import FOLDERS, SOURCE, download, listing
+    from plantbench.models import weights
+
+    if unknown := [name for name in names if name not in (*FOLDERS, "weights")]:
+        raise InputError(f"Can't fetch {unknown[0]!r}, only {', '.join(FOLDERS)} and weights.")
+    for name in names:
+        if name == "weights":
+            print(f"weights: {weights.locate('imagenet', download=True)}")
+        else:
+            count = download(listing(name), to / name, mirror or SOURCE)
+            print(
+                f"{name}: {to / name}, checked, with {count} new files (Wöber et al. 2021, GPL-3.0)"
+            )
+
+
+@app.command()
+def parity(
+    data: Annotated[Path | None, Option(help="Also check on this data set's features.")] = None,
+    out: Annotated[Path, Option(help="The folder for parity.csv.")] = Path("results/runs/parity"),
+    require_r: Annotated[
+        bool, Option("--require-r", help="Refuse to use values recorded from R.")
+    ] = False,
+) -> None:
+    """Check plantbench against R, GPy, OpenCV and CuPy."""
+    from plantbench.parity.table import run_checks, save, show
+
+    checks = run_checks(data, require_r)
+    show(checks)
+    print(f"Stored: {save(checks, out)}")
+    if any(check.verdict == "MISS" for check in checks):
+        raise typer.Exit(1)
+
+
+def _fail(message: object, status: int) -> None:
+    print(message, file=sys.stderr)
+    sys.exit(status)
+
+
+def main() -> None:
+    try:
+        app()
+    except InputError as error:
+        _fail(f"plantbench: {error}", 2)
+    except TasksFailed as error:
+        _fail(error, 1)
+    except Stopped as stop:
+        if stop.args[0] == signal.SIGUSR1 and (job := os.environ.get("SLURM_JOB_ID")):
+            print(f"The walltime is nearly over; requeuing job {job}.", file=sys.stderr)
+            sys.exit(subprocess.call(["scontrol", "requeue", job]))
+        _fail("Stopped. Finished tasks are kept: the same command resumes.", 128 + stop.args[0])
+    except OSError as error:
+        if not is_disk_full(error):
+            raise
+        _fail("The disk is full. Finished tasks are kept: free some space, and run this again.", 1)

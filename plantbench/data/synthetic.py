@@ -1,0 +1,69 @@
+"""Generated field images with known plant masks: a feathery crop, and round-leaved weeds."""
+
+import csv
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw
+from scipy.ndimage import gaussian_filter
+
+from plantbench.data.dataset import SYNTHETIC_MARK
+
+SIDE, OVERSAMPLING = 64, 3
+
+
+def _soil(rng: np.random.Generator, tint: np.ndarray) -> np.ndarray:
+    clods = gaussian_filter(rng.normal(size=(SIDE, SIDE)), 3) * 130
+    return tint + clods[..., None] + rng.normal(0, 5, (SIDE, SIDE, 3))
+
+
+def _cover(rng: np.random.Generator, feathery: bool) -> np.ndarray:
+    """The share of each pixel that the plant covers."""
+    side = SIDE * OVERSAMPLING
+    canvas = Image.new("L", (side, side))
+    draw = ImageDraw.Draw(canvas)
+    centre = complex(*rng.normal(0.5, 0.04, 2)) * side
+
+    def line(start: complex, end: complex, width: int) -> None:
+        draw.line([(start.real, start.imag), (end.real, end.imag)], 255, width)
+
+    leaves, turn = rng.integers(3, 6), rng.random()
+    for leaf in range(leaves):
+        heading = np.exp(2j * np.pi * (turn + leaf / leaves + rng.normal(0, 0.03)))
+        stem = heading * side * (rng.uniform(0.25, 0.42) if feathery else rng.uniform(0.12, 0.3))
+        line(centre, centre + stem, 4)
+        if feathery:
+            for along in (0.45, 0.65, 0.85):
+                for angle in (-0.8, 0.8):
+                    fork = centre + along * stem
+                    line(fork, fork + stem * np.exp(1j * angle) * 0.3, 4)
+        else:
+            tip = centre + stem
+            draw.circle((tip.real, tip.imag), side * rng.uniform(0.05, 0.1), 255)
+    return np.asarray(canvas.reduce(OVERSAMPLING)) / 255
+
+
+def write_field(folder: Path, plots: int = 20, plants_per_plot: int = 8, seed: int = 0) -> Path:
+    """Write images, masks and a labels.csv. A plot is a group: its plants share their soil."""
+    rng, rows = np.random.default_rng(seed), [("file", "label", "group", "mask")]
+    for part in ("images", "masks"):
+        (folder / part).mkdir(parents=True, exist_ok=True)
+    for plot in range(plots):
+        tint = np.array([125, 103, 85]) * rng.uniform(0.7, 1.2) + rng.normal(0, 2, 3)
+        for plant in range(plants_per_plot):
+            crop = plant < 0.4 * plants_per_plot
+            cover = _cover(rng, feathery=crop)[..., None]
+            green = np.array([75, 140, 60]) * rng.uniform(0.8, 1.15) + rng.normal(
+                0, 6, (SIDE, SIDE, 3)
+            )
+            image = np.clip(cover * green + (1 - cover) * _soil(rng, tint), 0, 255)
+            name = f"{plot:02}-{plant}.png"
+            Image.fromarray(image.astype(np.uint8)).save(folder / "images" / name)
+            Image.fromarray(cover[..., 0] > 0.3).save(folder / "masks" / name)
+            rows.append(
+                (f"images/{name}", "crop" if crop else "weed", f"plot-{plot}", f"masks/{name}")
+            )
+    with (folder / "labels.csv").open("w", newline="") as stream:
+        csv.writer(stream).writerows(rows)
+    (folder / SYNTHETIC_MARK).write_text("plantbench generated these images. No plant is real.\n")
+    return folder

@@ -1,0 +1,1 @@
+"""Where workers come from: this machine, SLURM jobs, or the ranks of one MPI allocation."""

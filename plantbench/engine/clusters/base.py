@@ -1,0 +1,87 @@
+"""What all clusters share: a scheduler inside the driver's process, and a client for it."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any, Self
+
+import dask
+from distributed import Client, Scheduler, Security, SpecCluster
+
+from plantbench.engine.worker import WithoutHTTP
+
+DASK_SETTINGS = {
+    "distributed.scheduler.allowed-failures": 0,  # the driver decides what to try again
+    "distributed.scheduler.worker-ttl": "120s",
+    "distributed.worker.profile.enabled": False,
+    "distributed.diagnostics.nvml": False,
+    "distributed.admin.tick.limit": "1h",
+}
+
+
+class _Scheduler(WithoutHTTP, Scheduler):
+    pass
+
+
+class Cluster:
+    """A context manager. Until it is entered it starts nothing, and can be asked to `describe`."""
+
+    pools: tuple[str, ...] = ("cpu",)  # the first takes the work of any pool that is absent
+    checkpoint_seconds: float = 60
+    client: Client
+
+    def __init__(self, say: Callable[[str], None]) -> None:
+        self.say = say
+        self.broken: dict[str, str] = {}  # pools that can get no worker, and why
+        self._exits = ExitStack()
+
+    def describe(self) -> str:
+        raise NotImplementedError
+
+    def check(self) -> None:
+        """Raise InputError if it can't work here."""
+
+    def start(self) -> None:
+        raise NotImplementedError
+
+    def close(self) -> None:
+        """Called last, whether or not it was started."""
+
+    def tend(self, demand: Counter[str]) -> None:
+        """Called often, with the number of tasks that each pool could be running now."""
+
+    def waiting_for(self) -> str:
+        """Why there are fewer workers than there could be, if that is known."""
+        return ""
+
+    def workers(self) -> Counter[str]:
+        """How many each pool has now."""
+        return Counter(pool for each in list(self.scheduler.running) for pool in each.resources)
+
+    def _start_scheduler(
+        self, workers: dict[str, Any], security: Security | None = None, **listen: Any
+    ) -> None:
+        self._exits.enter_context(dask.config.set(DASK_SETTINGS))
+        options = {"security": security, "dashboard": False, **listen}
+        self._dask = self._exits.enter_context(
+            SpecCluster(
+                workers,
+                {"cls": _Scheduler, "options": options},
+                security=security,
+                silence_logs=logging.CRITICAL,
+            )
+        )
+        self.scheduler: Scheduler = self._dask.scheduler
+        self.client = self._exits.enter_context(Client(self._dask, set_as_default=False))
+
+    def __enter__(self) -> Self:
+        try:
+            self.start()
+        except BaseException:
+            self._exits.close()
+            raise
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._exits.close()

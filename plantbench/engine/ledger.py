@@ -1,0 +1,88 @@
+"""What is known about each task of a graph: stored, ready, running, failed or waiting."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+from plantbench.engine.store import Store
+from plantbench.engine.task import Ref, Task, key_of, with_dependencies
+
+
+class Ledger:
+    """Facts are kept by key, so that tasks which turn out to be the same are computed once."""
+
+    def __init__(self, tasks: Iterable[Task], store: Store) -> None:
+        self.tasks, self.store = with_dependencies(tasks), store
+        if repeated := [n for n, count in Counter(t.name for t in self.tasks).items() if count > 1]:
+            raise ValueError(f"more than one task is named {repeated[0]}")
+        self.keys: dict[Task, str] = {}
+        self.refs: dict[str, Ref] = {}
+        self.ready: dict[str, Task] = {}
+        self.running: dict[str, Task] = {}
+        self.failures: dict[str, tuple[Task, str]] = {}
+        self.seconds: dict[str, float] = {}  # of what this run computed
+
+        # The longest chain of work that waits for a task decides how soon it starts.
+        self.urgency: dict[Task, float] = defaultdict(float)
+        for task in reversed(self.tasks):
+            self.urgency[task] += task.seconds
+            for needed in task.needs:
+                self.urgency[needed] = max(self.urgency[needed], self.urgency[task])
+        self.resolve()
+
+    def ref(self, task: Task) -> Ref:
+        return self.refs[self.keys[task]]
+
+    def resolve(self) -> None:
+        """Key each task whose inputs are now known, and look for it in the store."""
+        for task in self.tasks:
+            if task in self.keys or not all(self.keys.get(n) in self.refs for n in task.needs):
+                continue
+            self.keys[task] = key = key_of(task, self.ref)
+            if any(key in known for known in (self.refs, self.ready, self.running, self.failures)):
+                continue
+            if ref := self.store.find(key):
+                self.refs[key] = ref
+            else:
+                self.ready[key] = task
+
+    def forget(self, key: str) -> None:
+        """A result has proved to be damaged: work out again what must be computed."""
+        if key in self.refs and not self.store.find(key, thorough=True):
+            self.store.discard(key)
+            del self.refs[key]
+        self.keys.clear()
+        self.ready.clear()
+        self.resolve()
+
+    def states(self) -> dict[Task, str]:
+        states: dict[Task, str] = {}
+        for task in self.tasks:
+            key = self.keys.get(task)
+            if key in self.refs:
+                states[task] = "done" if key in self.seconds else "stored"
+            elif key in self.failures or key in self.running:
+                states[task] = "failed" if key in self.failures else "running"
+            elif any(states[needed] in ("failed", "blocked") for needed in task.needs):
+                states[task] = "blocked"
+            else:
+                states[task] = "waiting"
+        return states
+
+    def seconds_left(self, workers: int, elapsed: dict[str, float]) -> float:
+        """From the rough costs, scaled step by step to what this run has measured so far."""
+        states = self.states()
+        measured: Counter[Any] = Counter()
+        guessed: Counter[Any] = Counter()
+        for task in (task for task, state in states.items() if state == "done"):
+            for scope in (task.step, None):
+                measured[scope] += self.seconds[self.keys[task]]  # type: ignore[assignment]
+                guessed[scope] += task.seconds  # type: ignore[assignment]
+        overall = (measured[None] + 60) / (guessed[None] + 60)  # a minute of trust in the guesses
+        total, chain = 0.0, defaultdict[Task, float](float)
+        for task in (task for task, state in states.items() if state in ("waiting", "running")):
+            pace = (measured[task.step] + overall) / (guessed[task.step] + 1)
+            left = max(0, task.seconds * pace - elapsed.get(self.keys.get(task, ""), 0))
+            chain[task] = left + max((chain[needed] for needed in task.needs), default=0)
+            total += left
+        return max([total / max(1, workers), *chain.values()])

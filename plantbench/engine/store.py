@@ -1,0 +1,155 @@
+"""Results on disk, each a Zarr group in one zip file.
+
+One file costs one inode, is renamed into place in one step, and can't lose a chunk, which Zarr
+would read as zeros. Every array is also checked against its hash whenever it is read.
+"""
+
+import hashlib
+import json
+import os
+import time
+import uuid
+import zipfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from plantbench.engine.task import Output, Ref, digest
+
+FORMAT = 1
+SUFFIX = ".zarr.zip"
+ALWAYS_CHECKED = 2**23  # bytes; a larger file is checked in full only if it has been touched
+
+
+class Damaged(Exception):
+    """A stored result is missing or isn't what was written. The argument is its key."""
+
+
+def _array_digest(array: np.ndarray) -> str:
+    if array.dtype.kind in "UT":
+        return digest(array.tolist())
+    content = hashlib.sha256(np.ascontiguousarray(array)).hexdigest()
+    return digest([array.dtype.str, array.shape, content])
+
+
+def write_array(group: Any, name: str, dimensions: list[str], array: np.ndarray) -> None:
+    dtype = str if array.dtype.kind in "UT" else array.dtype
+    shape = array.shape
+    group.create_array(name, shape=shape, dtype=dtype, dimension_names=dimensions)[...] = array
+
+
+class Result(Mapping):
+    """A stored result's fields. Arrays are read when they are asked for."""
+
+    def __init__(self, path: Path, key: str) -> None:
+        self._path, self.key = path, key
+        try:
+            with zipfile.ZipFile(path) as archive:
+                attributes = json.loads(archive.read("zarr.json"))["attributes"]
+        except Exception as error:  # damage can take any form
+            raise Damaged(key) from error
+        self.digests: dict[str, str] = attributes["digests"]
+        self.dimensions: dict[str, list[str]] = attributes["dimensions"]
+        self.plain: dict[str, Any] = attributes["values"]
+        self.provenance: dict[str, Any] = attributes["provenance"]
+        self.written: int = attributes["written"]
+
+    def __getitem__(self, field: str) -> Any:
+        if field not in self.dimensions:
+            return self.plain[field]
+        import zarr
+
+        try:
+            with zarr.storage.ZipStore(self._path, mode="r") as archive:
+                array = np.asarray(
+                    zarr.open_array(archive, path=field, mode="r", zarr_format=3)[...]
+                )
+        except MemoryError:
+            raise
+        except Exception as error:
+            raise Damaged(self.key) from error
+        if _array_digest(array) != self.digests[field]:
+            raise Damaged(self.key)
+        return np.array(array.tolist()) if array.dtype.kind == "T" else array
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.digests)
+
+    def __len__(self) -> int:
+        return len(self.digests)
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def path(self, key: str) -> Path:
+        return self.folder / (key + SUFFIX)
+
+    def open(self, key: str) -> Result:
+        return Result(self.path(key), key)
+
+    def find(self, key: str, thorough: bool = False) -> Ref | None:
+        """The result, if it is there and whole."""
+        try:
+            result, status = self.open(key), self.path(key).stat()
+            if thorough or status.st_size <= ALWAYS_CHECKED or status.st_mtime != result.written:
+                with zipfile.ZipFile(self.path(key)) as archive:
+                    if archive.testzip() is not None or archive.comment != _listing(archive):
+                        return None
+        except Exception:  # damage can take any form
+            return None
+        return Ref(key, result.digests)
+
+    def save(self, key: str, output: Output, provenance: dict[str, Any]) -> Ref:
+        import zarr
+
+        arrays = {name: value for name, value in output.items() if isinstance(value, tuple)}
+        values = {name: value for name, value in output.items() if name not in arrays}
+        arrays = {name: (dims.split(), np.asarray(array)) for name, (dims, array) in arrays.items()}
+        digests = {name: digest(value) for name, value in values.items()}
+        digests |= {name: _array_digest(array) for name, (_, array) in arrays.items()}
+        written = int(time.time())
+        attributes = {
+            "format": FORMAT,
+            "values": values,
+            "dimensions": {name: dimensions for name, (dimensions, _) in arrays.items()},
+            "digests": digests,
+            "provenance": provenance,
+            "written": written,
+        }
+        members: dict[str, Any] = {}
+        group = zarr.create_group(zarr.storage.MemoryStore(members), attributes=attributes)
+        for name, (dimensions, array) in arrays.items():
+            write_array(group, name, dimensions, array)
+
+        self.folder.mkdir(parents=True, exist_ok=True)
+        partial = self.folder / f"{key}.{uuid.uuid4().hex}.partial"
+        try:
+            with partial.open("wb") as stream:
+                with zipfile.ZipFile(stream, "w") as archive:
+                    for name, content in members.items():
+                        archive.writestr(name, content.to_bytes())
+                    archive.comment = _listing(archive)
+                stream.flush()
+                os.fsync(stream.fileno())
+            os.utime(partial, (written, written))
+            partial.replace(self.path(key))
+        finally:
+            partial.unlink(missing_ok=True)
+        return Ref(key, digests)
+
+    def discard(self, key: str) -> None:
+        self.path(key).unlink(missing_ok=True)
+
+    def sweep(self) -> None:
+        """Remove what killed writers left behind."""
+        for partial in self.folder.glob("*.partial"):
+            partial.unlink(missing_ok=True)
+
+
+def _listing(archive: zipfile.ZipFile) -> bytes:
+    """Kept as the archive's comment, since zip has no checksum for its list of files."""
+    return digest(archive.namelist()).encode()

@@ -1,0 +1,71 @@
+"""VGG16 in two parts: the trunk (blocks 1 to 4), which stays frozen, and block 5, which trains.
+
+The trunk's output for an image never changes, so it is computed once and shared by all folds.
+"""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import keras
+import numpy as np
+from keras import layers
+
+from plantbench.models import weights
+from plantbench.models.networks.training import apply
+
+BLOCKS = ((64, 64), (128, 128), (256, 256, 256), (512, 512, 512), (512, 512, 512))
+FROZEN_BLOCKS = 4
+
+
+@dataclass(frozen=True)
+class Backbone:
+    source: str  # "imagenet", "random" or a file
+    identity: str  # tells apart two files that have had the same path
+    width: float  # share of VGG16's channels; below 1 only with random weights
+    size: int  # side of the input
+
+    def channels(self, full: int) -> int:
+        return max(1, round(full * self.width))
+
+    def blocks(self, first: int, last: int) -> keras.Sequential:
+        """Blocks `first` to `last`, counted from 1, with their starting weights."""
+        side = self.size >> (first - 1)
+        depth = 3 if first == 1 else self.channels(BLOCKS[first - 2][-1])
+        model, convolutions = keras.Sequential([keras.Input((side, side, depth))]), []
+        skipped = sum(map(len, BLOCKS[: first - 1]))
+        for block in BLOCKS[first - 1 : last]:
+            for full in block:
+                start = keras.initializers.HeNormal(seed=skipped + len(convolutions))
+                options = {"padding": "same", "activation": "relu", "kernel_initializer": start}
+                convolutions.append(layers.Conv2D(self.channels(full), 3, **options))
+                model.add(convolutions[-1])
+            model.add(layers.MaxPooling2D())
+        if self.source != "random":
+            for layer, pair in zip(convolutions, _pretrained(self)[skipped:], strict=False):
+                layer.set_weights(pair)
+        return model
+
+    def top(self) -> keras.Sequential:
+        """Block 5, flattened, for a head to be added to."""
+        model = self.blocks(FROZEN_BLOCKS + 1, len(BLOCKS))
+        model.add(layers.Flatten())
+        return model
+
+
+@lru_cache(maxsize=1)
+def _pretrained(backbone: Backbone) -> list[list[np.ndarray]]:
+    return weights.read_convolutions(weights.locate(backbone.source))
+
+
+@lru_cache(maxsize=1)
+def trunk(backbone: Backbone) -> keras.Sequential:
+    return backbone.blocks(1, FROZEN_BLOCKS)
+
+
+def normalise(images: np.ndarray) -> np.ndarray:
+    """From [0, 1] to what the ImageNet weights expect."""
+    return (images - weights.MEAN) / weights.DEVIATION
+
+
+def trunk_output(backbone: Backbone, images: np.ndarray) -> np.ndarray:
+    return apply(trunk(backbone), normalise(images))

@@ -1,0 +1,111 @@
+"""The ν-SVM with an RBF kernel, fitted as R's e1071 fits it."""
+
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
+from sklearn.svm import NuSVC
+
+from plantbench.data.splits import shuffled_folds
+
+PLATT_FOLDS = 5
+
+
+class Degenerate(ValueError):
+    """ν is infeasible for these classes, or so small that the solution has no margin."""
+
+
+class Prediction(NamedTuple):
+    classes: np.ndarray  # in order of first appearance, which orders the columns below
+    labels: np.ndarray  # by the decision values' votes, not by the probabilities
+    decisions: np.ndarray  # (N, pairs of classes), positive for the first of a pair
+    probability: np.ndarray | None  # (N, classes)
+
+
+def by_first_appearance(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The classes, and the labels as numbers into them. The order changes the solver's path."""
+    classes = labels[np.sort(np.unique(labels, return_index=True)[1])]
+    return classes, (labels[:, None] == classes).argmax(1)
+
+
+def largest_nu(labels: np.ndarray) -> float:
+    counts = np.unique(labels, return_counts=True)[1]
+    return float(2 * counts.min() / (counts.min() + counts.max()))
+
+
+def predict(
+    train: np.ndarray,
+    labels: np.ndarray,
+    test: np.ndarray,
+    gamma: float,
+    nu: float,
+    probability_seed: int | None = None,
+) -> Prediction:
+    """Fit, and classify `test`. Probabilities cost five more fits, and come only with a seed."""
+    classes, codes = by_first_appearance(labels)
+    deviation = train.std(0, ddof=1)
+    if np.ptp(train, axis=0).all():  # one constant column makes e1071 skip scaling for all
+        train, test = ((each - train.mean(0)) / deviation for each in (train, test))
+    decisions = _decisions(train, codes, test, gamma, nu)
+    pairs = np.array(list(combinations(range(len(classes)), 2)))
+    winners = np.where(decisions > 0, *pairs.T)
+    votes = (winners[..., None] == np.arange(len(classes))).sum(1)
+    probability = None
+    if probability_seed is not None:
+        wins = np.zeros((len(test), len(classes), len(classes)))
+        for (i, j), decision in zip(pairs, decisions.T, strict=True):
+            pair = np.isin(codes, (i, j))
+            slope, offset = _platt(train[pair], codes[pair] == i, gamma, nu, probability_seed)
+            wins[:, i, j] = np.clip(expit(slope * decision + offset), 1e-7, 1 - 1e-7)
+            wins[:, j, i] = 1 - wins[:, i, j]
+        probability = _couple(wins)
+    return Prediction(classes, classes[votes.argmax(1)], decisions, probability)
+
+
+def _decisions(
+    train: np.ndarray, codes: np.ndarray, test: np.ndarray, gamma: float, nu: float
+) -> np.ndarray:
+    try:
+        svm = NuSVC(nu=nu, gamma=gamma, decision_function_shape="ovo").fit(train, codes)
+    except ValueError as error:
+        raise Degenerate(str(error)) from None
+    decisions = svm.decision_function(test)
+    return -decisions[:, None] if decisions.ndim == 1 else decisions
+
+
+def _platt(
+    x: np.ndarray, first: np.ndarray, gamma: float, nu: float, seed: int
+) -> tuple[float, float]:
+    """Slope and offset of the sigmoid, fitted to cross-validated decision values as in LIBSVM."""
+    folds, decisions = shuffled_folds(len(x), PLATT_FOLDS, seed), np.zeros(len(x))
+    for fold in np.unique(folds):
+        held, rest = folds == fold, first[folds != fold]
+        if rest.all() or not rest.any():
+            decisions[held] = 1 if rest.all() else -1
+            continue
+        try:
+            feasible = min(nu, 0.99 * largest_nu(rest))
+            decisions[held] = _decisions(x[~held], ~rest, x[held], gamma, feasible)[:, 0]
+        except Degenerate:
+            continue  # a decision value of 0: this fold says nothing
+    positives, negatives = first.sum(), (~first).sum()
+    target = np.where(first, (positives + 1) / (positives + 2), 1 / (negatives + 2))
+    scale = decisions.std() or 1
+    sigmoid = LogisticRegression(C=1e8).fit(
+        np.tile(decisions / scale, 2)[:, None],
+        np.repeat([1, 0], len(x)),
+        sample_weight=np.r_[target, 1 - target],
+    )
+    return sigmoid.coef_.item() / scale, sigmoid.intercept_.item()
+
+
+def _couple(wins: np.ndarray) -> np.ndarray:
+    """Class probabilities from pairwise ones: method 2 of Wu, Lin and Weng 2004."""
+    count, k, _ = wins.shape
+    system = np.ones((count, k + 1, k + 1))
+    system[:, k, k] = 0
+    system[:, :k, :k] = -wins * wins.swapaxes(1, 2)
+    system[:, range(k), range(k)] = (wins**2).sum(1)
+    return np.clip(np.linalg.solve(system, np.eye(k + 1)[k])[:, :k], 0, 1)

@@ -1,0 +1,1 @@
+"""Checks of plantbench against the software that the paper used."""

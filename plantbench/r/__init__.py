@@ -1,0 +1,1 @@
+"""The paper's own R libraries, called through rpy2."""

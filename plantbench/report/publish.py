@@ -1,0 +1,49 @@
+"""Putting a run's products into its folder: results.zarr, the tables, the figures and the page."""
+
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from plantbench import __version__
+from plantbench.engine.folder import RunFolder
+from plantbench.engine.task import digest
+
+PRODUCTS = ("results.zarr", "metrics.csv", "predictions.csv", "figures", "report.html")
+
+
+def publish(folder: RunFolder, status: dict[str, Any], again: bool = False) -> None:
+    """Each is written aside and renamed in. Unless `again`, only if it would change."""
+    outcome = [[t["name"], t["key"], t["state"].replace("stored", "done")] for t in status["tasks"]]
+    stamp, stamp_file = digest([__version__, status["run"], outcome]), folder.store / "published"
+    computed = any(task["state"] in ("done", "failed") for task in status["tasks"])
+    whole = all((folder.path / name).exists() for name in PRODUCTS)
+    if (
+        whole
+        and not (again or computed)
+        and stamp_file.exists()
+        and stamp_file.read_text() == stamp
+    ):
+        return
+
+    from plantbench.report import archive, page, tables
+    from plantbench.report.results import Results
+
+    with FileLock(folder.store / "report-lock"):
+        stamp_file.unlink(missing_ok=True)
+        for abandoned in folder.store.glob("report-draft-*"):
+            shutil.rmtree(abandoned)
+        with tempfile.TemporaryDirectory(prefix="report-draft-", dir=folder.store) as scratch:
+            draft = Path(scratch)
+            archive.write(draft / "results.zarr", folder, status)
+            results = Results.open(draft / "results.zarr")
+            tables.write_csv(tables.metrics(results), draft / "metrics.csv")
+            tables.write_csv(tables.predictions(results), draft / "predictions.csv")
+            page.write(results, draft)
+            for name in PRODUCTS:
+                if (folder.path / name).is_dir():
+                    (folder.path / name).rename(draft / f"old-{name}")
+                (draft / name).replace(folder.path / name)
+        stamp_file.write_text(stamp)

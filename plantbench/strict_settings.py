@@ -1,0 +1,63 @@
+"""Settings from TOML that refuse what they don't know, in words that say what to do."""
+
+import difflib
+import tomllib
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from plantbench.errors import InputError
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+
+
+S = TypeVar("S", bound=Settings)
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"Can't read {path}: {error}") from None
+
+
+def suggestion(word: str, known: list[str]) -> str:
+    near = difflib.get_close_matches(word, known, n=1, cutoff=0.5)
+    near = near or [key for key in known if key.endswith("." + word)]
+    return f" Did you mean {near[0]!r}?" if near else ""
+
+
+def _keys(model: type[Settings], values: Any) -> list[str]:
+    """Every dotted key that `model` knows; where tables have free names, for those in `values`."""
+    keys = []
+    for name, field in model.model_fields.items():
+        keys.append(name)
+        given = values.get(name) if isinstance(values, dict) else None
+        for kind in (field.annotation, *get_args(field.annotation)):
+            if isinstance(kind, type) and issubclass(kind, Settings):
+                free = isinstance(given, dict) and str in get_args(field.annotation)
+                for table in [f"{name}.{each}" for each in given or ()] if free else [name]:
+                    keys += [f"{table}.{key}" for key in _keys(kind, given)]
+    return keys
+
+
+def validated(model: type[S], values: dict[str, Any], where: str = "") -> S:
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        fault = error.errors()[0]
+    key = ".".join(part for part in fault["loc"] if isinstance(part, str))
+    if fault["type"] == "extra_forbidden":
+        value = fault["input"]
+        while isinstance(value, dict) and value:
+            name, value = next(iter(value.items()))
+            key += f".{name}"
+        raise InputError(f"Unknown setting {key!r}{where}.{suggestion(key, _keys(model, values))}")
+    if fault["type"] == "value_error":
+        raise InputError(f"Bad settings{where}: {fault['ctx']['error']}")
+    if fault["type"] == "missing":
+        raise InputError(f"The setting {key!r} is missing{where}.")
+    raise InputError(f"Bad value {fault['input']!r} for {key!r}{where}. {fault['msg']}.")

@@ -11,6 +11,7 @@ from plantbench.models.networks.training import apply, initialised, train
 from plantbench.models.networks.vgg import Backbone
 
 UPSAMPLING_FILTERS = (512, 512, 256, 128, 64)
+SMALLEST_FOLDED = 8  # on a smaller image, rearranging the kernel costs more than it saves
 
 # Along one axis: which of the five taps fall on each of three coarse pixels, for even and odd
 # fine pixels. Then the same for both axes at once.
@@ -35,6 +36,9 @@ class UpsampledConv(layers.Layer):
 
     def call(self, x: Any) -> Any:
         _, height, width, depth = x.shape
+        if width < SMALLEST_FOLDED:
+            fine = ops.repeat(ops.repeat(x, 2, axis=1), 2, axis=2)
+            return ops.relu(ops.conv(fine, self.kernel, padding="same") + self.bias)
         kernel = ops.matmul(_FOLD, ops.reshape(self.kernel, (25, -1)))
         kernel = ops.transpose(ops.reshape(kernel, (9, 4, depth, self.filters)), (0, 2, 1, 3))
         coarse = ops.conv(x, ops.reshape(kernel, (3, 3, depth, -1)), padding="same")

@@ -30,6 +30,15 @@ def by_first_appearance(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return classes, (labels[:, None] == classes).argmax(1)
 
 
+def exactly_summable(nu: float) -> float:
+    """ν to the nearest 2⁻³⁰, for both engines.
+
+    scikit-learn adds ν up N times where LIBSVM multiplies, and on a hard problem that last bit
+    sends the solver elsewhere. With this ν both are exact, so they take the same path.
+    """
+    return round(nu * 2**30) / 2**30
+
+
 def largest_nu(labels: np.ndarray) -> float:
     counts = np.unique(labels, return_counts=True)[1]
     return float(2 * counts.min() / (counts.min() + counts.max()))
@@ -68,7 +77,8 @@ def _decisions(
     train: np.ndarray, codes: np.ndarray, test: np.ndarray, gamma: float, nu: float
 ) -> np.ndarray:
     try:
-        svm = NuSVC(nu=nu, gamma=gamma, decision_function_shape="ovo").fit(train, codes)
+        svm = NuSVC(nu=exactly_summable(nu), gamma=gamma, decision_function_shape="ovo")
+        svm.fit(train, codes)
     except ValueError as error:
         raise Degenerate(str(error)) from None
     decisions = svm.decision_function(test)

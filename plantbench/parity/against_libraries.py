@@ -32,8 +32,16 @@ def against_gpy(problem: Problem) -> Iterator[Check]:
     where = f"GPy {gpy.GPy.__version__}", problem.name
     Y, p = _standard_pixels(problem)
     (value, gradient), theirs = bound(p, Observations(Y)), gpy.to_gpy(p, Y)
-    yield Check("GP-LVM bound", *where, largest_difference(value, theirs.log_likelihood(), True), 1e-8, "relative")
-    yield Check("GP-LVM gradients", *where, _worst(gradient, gpy.gpy_gradient(theirs)), 1e-6, "relative")
+    yield Check(
+        "GP-LVM bound",
+        *where,
+        largest_difference(value, theirs.log_likelihood(), True),
+        1e-8,
+        "relative",
+    )
+    yield Check(
+        "GP-LVM gradients", *where, _worst(gradient, gpy.gpy_gradient(theirs)), 1e-6, "relative"
+    )
 
     new = np.arange(len(Y)) % 10 == 0
     model = BayesianGPLVM(Q, M, device="cpu", random_state=0).fit(Y[~new])
@@ -56,10 +64,11 @@ def against_opencv(problem: Problem) -> Iterator[Check]:
     where = f"OpenCV {cv2.__version__}", problem.name
     ours = np.array([model_pixels(image, 57, "excess_green")[..., 0] for image in problem.images])
     resized = [cv2.resize(excess_green(image), (57, 57)) for image in problem.images]
-    note = "relative; OpenCV's weights are 32-bit"
-    yield Check("resize", *where, largest_difference(ours, resized, True), 1e-4, note)
+    yield Check("resize", *where, largest_difference(ours, resized, True), 1e-12, "relative")
     blurred = [cv2.GaussianBlur(each, (5, 5), 0) for each in ours]
-    yield Check("blur", *where, largest_difference(smooth(ours) / 256, blurred, True), 1e-12, "relative")
+    yield Check(
+        "blur", *where, largest_difference(smooth(ours) / 256, blurred, True), 1e-12, "relative"
+    )
 
 
 def gpu_against_cpu(problem: Problem) -> Iterator[Check]:
@@ -70,7 +79,9 @@ def gpu_against_cpu(problem: Problem) -> Iterator[Check]:
     (Y, p), place = _standard_pixels(problem), array_library("gpu").asarray
     value, gradient = bound(p, Observations(Y))
     on_gpu = bound(Parameters(*map(place, p)), Observations(place(Y)))
-    yield Check("GP-LVM bound", *where, largest_difference(on_gpu[0], value, True), 1e-8, "relative")
+    yield Check(
+        "GP-LVM bound", *where, largest_difference(on_gpu[0], value, True), 1e-8, "relative"
+    )
     yield Check("GP-LVM gradients", *where, _worst(on_gpu[1], gradient), 1e-6, "relative")
     maps = [model_pixels(image, 64, "excess_green")[..., 0] for image in problem.images[:8]]
     tests = [saliency_test(maps, device=device) for device in ("gpu", "cpu")]

@@ -16,18 +16,22 @@ from plantbench.stats.engines import ENGINES, Engine
 from plantbench.stats.selection import spearman_selection
 
 RECORDED = Path(__file__).with_name("recorded_from_r.json")
-SVM_SETTINGS = list(product([0.003, 0.03, 0.3], [0.02, 0.1, 0.3]))  # γ, ν
+SVM_SETTINGS = list(product([1e-5, 0.003, 0.03, 0.3], [0.001, 0.02, 0.1, 0.3]))  # γ, ν
 SEEDS = 10
 Answers = dict[str, list[Any]]
 
 
 def answers(engine: Engine, problem: Problem) -> Answers:
     """Everything that is compared, computed by one engine."""
-    found: Answers = {key: [] for key in ("p", "kept", "decisions", "labels", "probability", "mcnemar")}
+    found: Answers = {
+        key: [] for key in ("p", "kept", "decisions", "labels", "probability", "mcnemar")
+    }
     for features, labels in problem.tasks:
         for n in [*range(2, 26), len(labels)]:
             # Every class in turn, so that even the smallest samples have two.
-            rows = np.argsort([np.sum(labels[:i] == c) for i, c in enumerate(labels)], kind="stable")[:n]
+            rows = np.argsort(
+                [np.sum(labels[:i] == c) for i, c in enumerate(labels)], kind="stable"
+            )[:n]
             for column in (*features[rows].T, *features[rows, :2].round().T):  # the last have ties
                 found["p"].append(engine.spearman(column, labels[rows] == labels[rows[0]]).pvalue)
         kept = spearman_selection(features, labels, 0.1, engine.spearman).kept
@@ -37,7 +41,7 @@ def answers(engine: Engine, problem: Problem) -> Answers:
         parts = features[~test][:, kept], labels[~test], features[test][:, kept]
         limit = 0.9 * largest_nu(labels[~test])
         fits = [engine.svm(*parts, gamma, min(nu, limit)) for gamma, nu in SVM_SETTINGS]
-        found["decisions"] += [fit.decisions.ravel().tolist() for fit in fits]
+        found["decisions"] += [fit.decisions.ravel().round(10).tolist() for fit in fits]
         found["labels"] += [fit.labels.tolist() for fit in fits]
         seeded = [engine.svm(*parts, 0.05, min(0.3, limit), seed) for seed in range(SEEDS)]
         found["probability"].append([np.ravel(fit.probability).round(6).tolist() for fit in seeded])
@@ -55,7 +59,9 @@ def checks(problem: Problem, live: bool) -> Iterator[Check]:
         record = json.loads(RECORDED.read_text())
         theirs, against = record["answers"], f"R {record['versions']['R']}, recorded"
     else:
-        yield Check("Spearman, SVM, McNemar", "R", problem.name, None, 0, "needs a live R: `make r`")
+        yield Check(
+            "Spearman, SVM, McNemar", "R", problem.name, None, 0, "needs a live R: `make r`"
+        )
         return
     ours = answers(ENGINES["python"], problem)
 

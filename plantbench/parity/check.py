@@ -28,4 +28,6 @@ def largest_difference(ours: ArrayLike, theirs: ArrayLike, relative: bool = Fals
         return np.inf
     a, b = a.ravel(), b.ravel()
     gap = np.where(np.isnan(a) & np.isnan(b), 0, np.abs(a - b)).max()
-    return float(np.nan_to_num(gap / np.abs(b).max() if relative else gap, nan=np.inf, posinf=np.inf))
+    return float(
+        np.nan_to_num(gap / np.abs(b).max() if relative else gap, nan=np.inf, posinf=np.inf)
+    )

@@ -28,8 +28,12 @@ def generated() -> Problem:
         labels = rng.choice(len(shares), 200, p=shares)
         centres = rng.normal(size=(len(shares), 8)) * np.linspace(1.2, 0, 8)
         tasks.append(((centres[labels] + rng.normal(size=(200, 8))) * np.arange(1, 9), labels))
-    images = [rng.randint(256, size=(*rng.randint(20, 200, 2), 3)).astype(np.uint8) for _ in range(8)]
-    pixels = np.sin(rng.normal(size=(80, 3)) @ rng.normal(size=(3, 30))) + rng.normal(0, 0.1, (80, 30))
+    images = [
+        rng.randint(256, size=(*rng.randint(20, 200, 2), 3)).astype(np.uint8) for _ in range(8)
+    ]
+    pixels = np.sin(rng.normal(size=(80, 3)) @ rng.normal(size=(3, 30))) + rng.normal(
+        0, 0.1, (80, 30)
+    )
     return Problem("generated", images, pixels, tasks)
 
 

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from plantbench.child import Child, ChildDied, ChildError
 from plantbench.errors import InputError
-from plantbench.models.svm import Degenerate, Prediction, by_first_appearance
+from plantbench.models.svm import Degenerate, Prediction, by_first_appearance, exactly_summable
 from plantbench.stats.comparison import discordant_counts
 from plantbench.stats.spearman import Test
 
@@ -78,7 +78,11 @@ def predict(
 ) -> Prediction:
     classes, codes = by_first_appearance(labels)
     seed = [] if probability_seed is None else [probability_seed % 2**31]
-    columns = _call("nu_svm", train, codes, test, gamma, nu, seed).reshape(-1, len(test)).T
+    columns = (
+        _call("nu_svm", train, codes, test, gamma, exactly_summable(nu), seed)
+        .reshape(-1, len(test))
+        .T
+    )
     if not columns.size:
         raise Degenerate(f"e1071 found no solution for γ = {gamma:g}, ν = {nu:g}")
     pairs = len(classes) * (len(classes) - 1) // 2

@@ -18,7 +18,7 @@ demo: install
 	$(BIN)/plantbench run demo
 
 test: install
-	$(BIN)/pytest -n 2 --dist worksteal -m 'not cluster'
+	$(BIN)/pytest -n 2 --dist loadgroup -m 'not cluster'
 
 # Needs a running SLURM, and `make mpi`.
 test-cluster: install

@@ -3,7 +3,7 @@
 import difflib
 import tomllib
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -30,7 +30,7 @@ def suggestion(word: str, known: list[str]) -> str:
     return f" Did you mean {near[0]!r}?" if near else ""
 
 
-def _keys(model: type[Settings], values: Any) -> list[str]:
+def known_keys(model: type[Settings], values: Any) -> list[str]:
     """Every dotted key that `model` knows; where tables have free names, for those in `values`."""
     keys = []
     for name, field in model.model_fields.items():
@@ -38,9 +38,10 @@ def _keys(model: type[Settings], values: Any) -> list[str]:
         given = values.get(name) if isinstance(values, dict) else None
         for kind in (field.annotation, *get_args(field.annotation)):
             if isinstance(kind, type) and issubclass(kind, Settings):
-                free = isinstance(given, dict) and str in get_args(field.annotation)
-                for table in [f"{name}.{each}" for each in given or ()] if free else [name]:
-                    keys += [f"{table}.{key}" for key in _keys(kind, given)]
+                free = get_origin(field.annotation) is dict
+                named = given if isinstance(given, dict) else ()
+                for table in [f"{name}.{each}" for each in named] if free else [name]:
+                    keys += [f"{table}.{key}" for key in known_keys(kind, given)]
     return keys
 
 
@@ -55,7 +56,8 @@ def validated(model: type[S], values: dict[str, Any], where: str = "") -> S:
         while isinstance(value, dict) and value:
             name, value = next(iter(value.items()))
             key += f".{name}"
-        raise InputError(f"Unknown setting {key!r}{where}.{suggestion(key, _keys(model, values))}")
+        hint = suggestion(key, known_keys(model, values))
+        raise InputError(f"Unknown setting {key!r}{where}.{hint}")
     if fault["type"] == "value_error":
         raise InputError(f"Bad settings{where}: {fault['ctx']['error']}")
     if fault["type"] == "missing":

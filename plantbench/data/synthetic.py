@@ -22,7 +22,7 @@ def _cover(rng: np.random.Generator, feathery: bool) -> np.ndarray:
     side = SIDE * OVERSAMPLING
     canvas = Image.new("L", (side, side))
     draw = ImageDraw.Draw(canvas)
-    centre = complex(*rng.normal(0.5, 0.04, 2)) * side
+    centre = complex(*rng.normal(0.5, 0.025, 2)) * side
 
     def line(start: complex, end: complex, width: int) -> None:
         draw.line([(start.real, start.imag), (end.real, end.imag)], 255, width)
@@ -30,7 +30,7 @@ def _cover(rng: np.random.Generator, feathery: bool) -> np.ndarray:
     leaves, turn = rng.integers(3, 6), rng.random()
     for leaf in range(leaves):
         heading = np.exp(2j * np.pi * (turn + leaf / leaves + rng.normal(0, 0.03)))
-        stem = heading * side * (rng.uniform(0.25, 0.42) if feathery else rng.uniform(0.12, 0.3))
+        stem = heading * side * (rng.uniform(0.3, 0.44) if feathery else rng.uniform(0.08, 0.2))
         line(centre, centre + stem, 4)
         if feathery:
             for along in (0.45, 0.65, 0.85):
@@ -39,7 +39,7 @@ def _cover(rng: np.random.Generator, feathery: bool) -> np.ndarray:
                     line(fork, fork + stem * np.exp(1j * angle) * 0.3, 4)
         else:
             tip = centre + stem
-            draw.circle((tip.real, tip.imag), side * rng.uniform(0.05, 0.1), 255)
+            draw.circle((tip.real, tip.imag), side * rng.uniform(0.06, 0.11), 255)
     return np.asarray(canvas.reduce(OVERSAMPLING)) / 255
 
 

@@ -52,7 +52,7 @@ def tune_svm(
             gamma, nu = 1e-5 + point[0] * (0.5 - 1e-5), 1e-3 + point[1] * (0.1 - 1e-3)
             return gamma, min(nu, feasible)
         # Features are standardised, so squared distances grow with their number.
-        return 10 ** (3 * point[0] - 2) / features.shape[1], (0.02 + 0.93 * point[1]) * feasible
+        return 10 ** (3.5 * point[0] - 2) / features.shape[1], (0.02 + 0.93 * point[1]) * feasible
 
     def accuracy(point: np.ndarray) -> float:
         right = []

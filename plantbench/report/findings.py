@@ -99,11 +99,15 @@ def _network_attention(data: DatasetResults, _: str) -> Iterator[str]:
         found.images[name].values[found.judged].mean()
         for name in ("on_plant", "on_plant_by_chance")
     )
+    count = f"{len(found.judged)} rightly labelled images that show a plant"
     yield (
         f"In its best fold, {data.title(found.model)} put {share:.0%} of its relevance on or "
-        f"beside the plants, which fill {chance:.0%} of the image. In {len(found.suspicious)} of "
-        f"{len(found.judged)} rightly labelled images with a plant, it put no more there than chance "
-        "would" + (": look at those before you trust it." if len(found.suspicious) else ".")
+        f"beside the plants, where chance would put {chance:.0%}. "
+        + (
+            f"In {len(found.suspicious)} of {count} it did no better than chance: look at those."
+            if len(found.suspicious)
+            else f"It did better than chance in all {count}."
+        )
     )
 
 

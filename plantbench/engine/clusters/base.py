@@ -16,7 +16,12 @@ DASK_SETTINGS = {
     "distributed.scheduler.worker-ttl": "120s",
     "distributed.worker.profile.enabled": False,
     "distributed.diagnostics.nvml": False,
+    # Dask's watch over itself would cost a twentieth of a core.
     "distributed.admin.tick.limit": "1h",
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system-monitor.interval": "30s",
+    "distributed.scheduler.active-memory-manager.start": False,
+    "distributed.scheduler.work-stealing-interval": "1s",
 }
 
 

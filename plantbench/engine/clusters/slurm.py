@@ -90,7 +90,7 @@ class SlurmCluster(Cluster):
     def describe(self) -> str:
         return "\n".join(
             f"The {name} pool has up to {pool.max_jobs} of these jobs. The driver's address and "
-            f"the folder of its keys are filled in when it starts.\n\n{self._job(name).job_script()}"
+            f"the folder of its keys are filled in at the start.\n\n{self._job(name).job_script()}"
             for name, pool in self.site.pools.items()
         )
 

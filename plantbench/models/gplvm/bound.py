@@ -13,6 +13,7 @@ from plantbench.devices import Array, library_of
 from plantbench.models.gplvm.kernel import Expectations, rbf
 
 JITTER = 1e-8  # GPy's, so that both evaluate one function
+LEAST_RELATIVE_JITTER = 1e-13  # beside a kernel variance above 1e5, GPy's is lost in rounding
 
 
 class Parameters(NamedTuple):
@@ -90,7 +91,14 @@ def _inducing_kernel(p: Parameters) -> tuple[Array, Array]:
     """K without its jitter, and L⁻¹."""
     z = p.inducing / p.lengthscale
     k = p.signal * rbf(z, z)
-    return k, inverse_cholesky(k + JITTER * library_of(z).eye(len(z)))
+    jitter = max(JITTER, LEAST_RELATIVE_JITTER * float(p.signal))
+    return k, inverse_cholesky(k + jitter * library_of(z).eye(len(z)))
+
+
+def _jitter_gradient(p: Parameters, whiten: Array, d_white_k: Array) -> Array:
+    """For the logarithm of the jitter, where that doesn't grow with the kernel's variance."""
+    fixed = LEAST_RELATIVE_JITTER * p.signal < JITTER
+    return fixed * JITTER * ((d_white_k @ whiten) * whiten).sum()
 
 
 def _kernel_gradient(z: Array, k: Array, whiten: Array, d_white_k: Array) -> Array:
@@ -130,7 +138,7 @@ def bound(p: Parameters, data: Observations) -> tuple[float, Parameters]:
     stretch = (d_mu * stats.kernel.mu).sum(0) + 2 * (d_s * stats.kernel.s).sum(0) + (d_z * z).sum(0)
     # Scaling K, jitter included, and the Ψs together scales only a and w.
     explained = xp.trace(fit) / 2 + (d_w * w).sum()
-    d_jitter = JITTER * ((d_white_k @ whiten) * whiten).sum()
+    d_jitter = _jitter_gradient(p, whiten, d_white_k)
     d_signal = explained - beta * d * n * p.signal / 2 - d_jitter
     d_noise = beta / 2 * data.sum_of_squares - n * d / 2 - xp.trace(fit) / 2 - d_signal - d_jitter
     gradient = Parameters(d_mean, d_z / p.lengthscale, d_variance, -stretch, d_signal, d_noise)
@@ -149,7 +157,7 @@ def fragility(p: Parameters, data: Observations) -> tuple[float, Parameters]:
     value, z = rate * inverse_trace, p.inducing / p.lengthscale
     d_white_k = -rate * whiten @ whiten.T
     d_z = _kernel_gradient(z, k, whiten, d_white_k)
-    d_signal = value - JITTER * ((d_white_k @ whiten) * whiten).sum()
+    d_signal = value - _jitter_gradient(p, whiten, d_white_k)
     return float(value), Parameters(0, d_z / p.lengthscale, 0, -(d_z * z).sum(0), d_signal, -value)
 
 

@@ -122,7 +122,22 @@ def fit(
 
     start = initial_parameters(data, n_components, n_inducing, rng)
     summit, steps = _climb(target, start, data.d, tol * Y.size, max_iter, checkpoint)
+    summit = _rescaled(summit)
     return summit, bound(summit, data)[0], steps
+
+
+def _rescaled(p: Parameters) -> Parameters:
+    """The best scale for each latent axis, which only the prior sees and the climb finds last.
+
+    It hardly moves the bound, but the relevances are in proportion to it.
+    """
+    scale = (p.mean**2 + p.variance).mean(0) ** -0.5
+    return p._replace(
+        mean=p.mean * scale,
+        inducing=p.inducing * scale,
+        variance=p.variance * scale**2,
+        lengthscale=p.lengthscale * scale,
+    )
 
 
 def embed(p: Parameters, fitted: Posterior, features: Array, Y_new: Array) -> Array:

@@ -1,0 +1,88 @@
+from dataclasses import replace
+
+import psutil
+import pytest
+from toy_steps import delete, die, network_fit, total
+
+from plantbench.engine import driver
+from plantbench.engine.clusters.local import LocalCluster
+from plantbench.engine.folder import RunFolder
+from plantbench.engine.ledger import Ledger
+from plantbench.engine.progress import Progress
+from plantbench.engine.run import compute
+from plantbench.engine.store import Store
+from plantbench.engine.task import Unkeyed
+
+
+@pytest.fixture
+def run(tmp_path):
+    def run(*tasks):
+        folder = RunFolder(tmp_path)
+        with folder.locked():
+            ledger = Ledger(tasks, Store(folder.store))
+            status = compute(ledger, LocalCluster(print, 1), folder, Progress(), {})
+        run.results = {
+            t.name: ledger.store.open(key)
+            for t, key in ledger.keys.items()
+            if ledger.store.find(key)
+        }
+        run.causes = {task["name"]: task.get("cause") for task in status["tasks"]}
+        return {task["name"]: task["state"] for task in status["tasks"]}
+
+    return run
+
+
+def chain(parts, note=None, first_step=total):
+    first = first_step.task("first", parts=parts, note=note)
+    return total.task("second", parts=[first["sum"], 10])
+
+
+def test_only_what_depends_on_a_change_is_computed_again(run):
+    assert run(chain([1, 2])) == {"first": "done", "second": "done"}
+    assert run.results["second"]["sum"] == [13]
+    assert run(chain([1, 2], Unkeyed("elsewhere"))) == {"first": "stored", "second": "stored"}
+    assert run(chain([2, 1], "the same sum")) == {"first": "done", "second": "stored"}
+    assert run(chain([1, 2], None, replace(total, version=2))) == {
+        "first": "done",
+        "second": "stored",
+    }
+    assert run(chain([1, 3])) == {"first": "done", "second": "done"}
+
+
+def test_a_crash_fails_alone_and_a_task_that_is_always_killed_is_given_up(run, monkeypatch):
+    monkeypatch.setattr(driver, "MOST_INTERRUPTIONS", 2)
+    crash, killed = (die.task(name, 9, signal_name=name) for name in ("SIGSEGV", "SIGKILL"))
+    states = run(total.task("after", parts=[crash["sum"]]), killed, chain([1]))
+    assert states == {
+        "SIGSEGV": "failed",
+        "after": "blocked",
+        "SIGKILL": "failed",
+        "first": "done",
+        "second": "done",
+    }
+    assert "died with SIGSEGV" in run.causes["SIGSEGV"]
+    assert "stopped 2 times" in run.causes["SIGKILL"]
+
+
+def test_a_result_lost_during_the_run_is_computed_again(run, tmp_path):
+    first = total.task("first", parts=[5])
+    loss = delete.task("loss", store=str(tmp_path / "store"), after=first["sum"])
+    assert set(run(total.task("last", parts=[first["sum"], loss["sum"]])).values()) == {"done"}
+    assert run.results["last"]["sum"] == [5]
+
+
+def test_a_local_cluster_opens_no_port():
+    before = set(psutil.Process().net_connections())
+    with LocalCluster(print, 2) as cluster:
+        assert cluster.workers() == {"cpu": 2}
+        assert not [
+            c for c in set(psutil.Process().net_connections()) - before if c.status == "LISTEN"
+        ]
+
+
+@pytest.mark.cluster
+def test_a_workers_memory_stays_flat_over_50_network_fits(run):
+    run(*(network_fit.task(str(number), 100 - number, number=number) for number in range(50)))
+    megabytes = [run.results[str(number)]["megabytes"] for number in range(50)]
+    print("resident MB:", [round(each) for each in megabytes])
+    assert max(megabytes[10:]) < 1.1 * max(megabytes[:10])

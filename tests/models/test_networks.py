@@ -1,0 +1,80 @@
+import keras
+import numpy as np
+import pytest
+from support import Interrupted, Interrupting
+
+import plantbench as pb
+from plantbench.checkpoint import NO_CHECKPOINT
+from plantbench.data.preprocess import model_pixels, network_input
+from plantbench.models import weights
+from plantbench.models.networks import autoencoder, classifier, training, vgg
+
+SMALL = vgg.Backbone("random", "random", 0.0625, 32)
+
+
+@pytest.mark.parametrize("side", [2, 8])
+def test_upsampled_convolution_is_upsampling_then_convolution(side):
+    x = np.random.default_rng(0).normal(size=(2, side, side + 1, 3)).astype("float32")
+    fused, plain = (
+        autoencoder.UpsampledConv(4),
+        keras.layers.Conv2D(4, 5, padding="same", activation="relu"),
+    )
+    upsampled = keras.layers.UpSampling2D()(x)
+    fused(x), plain(upsampled)
+    for layer in (fused, plain):
+        layer.set_weights([fused.get_weights()[0], np.arange(4.0) / 10])
+    np.testing.assert_allclose(fused(x), plain(upsampled), atol=1e-5)
+
+
+def test_the_full_networks_have_the_papers_sizes():
+    full = vgg.Backbone("random", "random", 1.0, 64)
+    assert full.blocks(1, 5).count_params() == 14_714_688  # as keras.applications.VGG16
+    decoder = autoencoder.build(full, 20, 1.0, 1e-3).layers[1]
+    kernels = [tuple(layer.kernel.shape) for layer in decoder.layers if hasattr(layer, "kernel")]
+    depths = [512, 512, 512, 256, 128, 64, 3]
+    assert kernels == [
+        (20, 2048),
+        (1, 1, 512, 512),
+        *((5, 5, *depths[i : i + 2]) for i in range(6)),
+    ]
+    assert decoder.output_shape == (None, 64, 64, 3)
+
+
+def test_reused_and_resumed_models_train_exactly_like_new_ones():
+    rng = np.random.default_rng(0)
+    data = rng.random((20, 2, 2, 32), dtype="float32"), rng.integers(2, size=20)
+
+    def fit(seed, checkpoint=NO_CHECKPOINT):
+        model = training.initialised(classifier.build, (SMALL, 2, 1.5e-3), seed)
+        training.train(model, lambda _: data, 4, 8, seed, checkpoint)
+        return classifier.flat_weights(model)
+
+    new, checkpoint = fit(0), Interrupting(after=2)
+    with pytest.raises(Interrupted):
+        fit(0, checkpoint)
+    assert not np.array_equal(fit(1), new)
+    np.testing.assert_array_equal(fit(0, checkpoint), new)
+    np.testing.assert_array_equal(fit(0), new)
+
+
+def test_imagenet_features_tell_carrots_from_the_rest(real_data):
+    """Weights that were loaded the wrong way round would be no better than random ones."""
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.model_selection import cross_val_score
+
+    weights.locate("imagenet", download=True)
+    data = pb.load_dataset(real_data / "carrot")
+    pixels = np.array([model_pixels(image, 57, "excess_green") for image in data.images[::3]])
+    encoded = vgg.trunk_output(
+        vgg.Backbone("imagenet", "imagenet", 1.0, 64), network_input(pixels, 64)
+    )
+    scores = cross_val_score(
+        LogisticRegression(max_iter=500), encoded.mean((1, 2)), data.labels[::3]
+    )
+    assert scores.mean() > 0.92
+
+
+def test_a_file_that_is_not_vgg16_is_refused(tmp_path):
+    (tmp_path / "weights").write_text("no")
+    with pytest.raises(pb.InputError, match="isn't VGG16"):
+        weights.read_convolutions(tmp_path / "weights")

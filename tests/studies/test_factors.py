@@ -1,0 +1,261 @@
+"""The whole study on generated images, through the Python interface."""
+
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from PIL import Image
+from support import (
+    ALL_MODELS,
+    PIXEL_MODELS,
+    Faults,
+    cli,
+    command,
+    computed,
+    set_options,
+    stored_files,
+    tasks_of,
+)
+from toy_steps import constant
+
+import plantbench as pb
+from plantbench.data.synthetic import write_field
+from plantbench.engine.clusters.local import LocalCluster
+from plantbench.engine.folder import RunFolder
+from plantbench.engine.ledger import Ledger
+from plantbench.engine.progress import Progress
+from plantbench.engine.run import compute
+from plantbench.engine.store import Store
+from plantbench.steps.classify import svm
+from plantbench.studies.factors.graph import Graph
+from plantbench.studies.job import load_job
+
+pytestmark = pytest.mark.xdist_group("factors")  # these share one run
+BOTH = ALL_MODELS | {"protocols": ["strict", "paper"]}
+GOLDEN = Path(__file__).with_name("golden.json")
+
+
+@pytest.fixture(scope="module")
+def done(field, tmp_path_factory):
+    return pb.run("factors", field, tmp_path_factory.mktemp("run"), settings=BOTH, workers=2).out
+
+
+@pytest.fixture
+def copy(done, tmp_path):
+    return shutil.copytree(done, tmp_path / "copy")
+
+
+def result(out, name):
+    return Store(out / "store").open(tasks_of(out)[f"field/{name}"]["key"])
+
+
+def test_the_products(done, field):
+    metrics, predictions = (pd.read_csv(done / name) for name in ("metrics.csv", "predictions.csv"))
+    assert list(metrics) == ["dataset", "model", "protocol", "repeat", "metric", "value"]
+    right = (
+        (predictions.label == predictions.predicted)
+        .groupby([predictions.model, predictions.protocol])
+        .mean()
+    )
+    reported = metrics.query("metric == 'accuracy'").set_index(["model", "protocol"]).value
+    assert len(right) == 10
+    assert right.to_dict() == pytest.approx(reported.to_dict())
+    assert predictions.groupby(["protocol", "image"]).fold.nunique().max() == 1
+    assert predictions.query("protocol == 'strict'").groupby("group").fold.nunique().max() == 1
+
+    evaluation = xr.open_datatree(done / "results.zarr")["field/protocols/strict/cae/evaluation"]
+    assert evaluation.probability.dims == ("repeat", "image", "class")
+    assert pb.load_dataset(field).image_hash in evaluation.attrs["provenance"]["data_hashes"]
+    provenance = result(done, "protocols/strict/vgg16/repeat0/fold0").provenance
+    assert {"seed", "learning_rate"} <= provenance["arguments"].keys()
+    assert ("keras" in provenance["versions"], provenance["device"]) == (True, "cpu")
+
+    report = (done / "report.html").read_text()
+    assert all(f"paper's figure {number}.)" in report for number in range(3, 11))
+    assert "Synthetic images" in report
+    assert "paper (optimistic)" in report
+    assert (
+        report.count("<img")
+        == len(list(done.glob("figures/*.pdf")))
+        == len(list(done.glob("figures/*.png")))
+    )
+
+
+def test_one_worker_gives_the_results_of_two(done, field, tmp_path):
+    pb.run("factors", field, tmp_path, settings=BOTH, workers=1)
+    for name in (name.removeprefix("field/") for name in tasks_of(done)):
+        assert result(tmp_path, name).digests == result(done, name).digests, name
+
+
+def test_a_second_run_computes_nothing_wherever_the_data_lies(copy, field, tmp_path):
+    assert (
+        pb.run("factors", shutil.copytree(field, tmp_path / "field"), copy, settings=BOTH).computed
+        == 0
+    )
+
+
+def test_a_new_grid_point_that_loses_reruns_one_fit_and_one_pick(copy, field):
+    pb.run("factors", field, copy, settings=BOTH | {"gplvm.dimensions": [3, 6, 30]})
+    assert computed(copy) == {
+        "field/models/gplvm/n_components/30",
+        "field/models/gplvm/n_components",
+    }
+
+
+def test_a_damaged_result_is_computed_again(copy, field, done):
+    name = "field/protocols/strict/pca/repeat0/fold1/features"
+    path = Store(copy / "store").path(tasks_of(copy)[name]["key"])
+    path.write_bytes(path.read_bytes()[:3000] + bytes(200) + path.read_bytes()[3200:])
+    pb.run("factors", field, copy, settings=BOTH)
+    assert computed(copy) == {name}
+    assert (copy / "predictions.csv").read_text() == (done / "predictions.csv").read_text()
+
+
+def test_each_steps_numbers_change_only_with_its_version(done, request):
+    """If this fails, raise the step's version, and run `pytest --update-golden` on this file."""
+    now = {}
+    for name, task in tasks_of(done).items():
+        stored = result(done, name.removeprefix("field/"))
+        arrays = {f: a for f in sorted(stored.dimensions) if (a := stored[f]).dtype.kind != "U"}
+        sizes = {
+            f: float(f"{np.nanmean(np.abs(a) * np.linspace(1, 2, a.size).reshape(a.shape)):.6g}")
+            for f, a in arrays.items()
+        }
+        now.setdefault(task["step"], {"version": stored.provenance["step_version"], **sizes})
+    if request.config.getoption("--update-golden"):
+        GOLDEN.write_text(json.dumps(now, indent=1) + "\n")
+    for step, golden in json.loads(GOLDEN.read_text()).items():
+        assert now.pop(step) == pytest.approx(golden, rel=0.01), step
+    assert not now
+
+
+def test_nothing_fitted_in_a_strict_fold_depends_on_its_test_images_or_labels(
+    done, field, tmp_path
+):
+    """The study's own graph, with its splits and sizes pinned, on data whose test fold is replaced."""
+
+    fold = result(done, "splits/grouped/0")["fold"]
+    changed = shutil.copytree(field, tmp_path / "field")
+    table, rng = pd.read_csv(changed / "labels.csv"), np.random.default_rng(0)
+    table.loc[fold == 0, "label"] = rng.choice(["crop", "weed"], np.sum(fold == 0))
+    table.to_csv(changed / "labels.csv", index=False)
+    for file in table.file[fold == 0]:
+        Image.fromarray(rng.integers(256, size=(64, 64, 3), dtype=np.uint8)).save(changed / file)
+
+    graph = Graph(
+        load_job("factors", False, ALL_MODELS).settings, pb.load_dataset(changed), "field"
+    )
+    pinned = {
+        "gplvm": constant.task(
+            "gplvm size", size=result(done, "models/gplvm/n_components")["size"]
+        ),
+        "cae": constant.task("cae size", size=result(done, "models/cae/code_size")["size"]),
+        "pca": graph.searches("pca")[-1],
+    }
+    split = constant.task("split", fold=fold.tolist())
+    graph.split, graph.searches = lambda *_: split, lambda model: [pinned[model]]
+    folder = RunFolder(tmp_path / "out")
+    with folder.locked():
+        ledger = Ledger(
+            [graph.folds("strict", m)[0][0] for m in ALL_MODELS["models"]], Store(folder.store)
+        )
+        compute(ledger, LocalCluster(print, 1), folder, Progress(), {})
+
+    def both(name, part):
+        return [result(out, f"protocols/strict/{name}")[part] for out in (done, folder.path)]
+
+    for model in ("gplvm", "cae", "pca"):
+        before, after = both(f"{model}/repeat0/fold0/features", "features")
+        np.testing.assert_array_equal(before[fold != 0], after[fold != 0])
+        assert not np.allclose(before[fold == 0], after[fold == 0])
+        np.testing.assert_array_equal(*both(f"{model}/repeat0/fold0/features", "relevance"))
+        np.testing.assert_equal(*both(f"{model}/repeat0/fold0", "fitted"))
+    np.testing.assert_array_equal(*both("vgg16/repeat0/fold0", "weights"))
+    np.testing.assert_array_equal(*both("majority/repeat0/fold0", "probability"))
+
+
+def test_the_strict_svm_decides_an_image_regardless_of_the_other_test_images_and_labels():
+
+    rng = np.random.default_rng(0)
+    label, fold = np.arange(90) % 2, np.arange(90) // 30
+    features = rng.normal(size=(90, 6)) + np.outer(label, [1, 0.5, 0, 0, 0, 0])
+    other_label, other_features = label.copy(), features.copy()
+    other_label[:30], other_features[1:30] = 1 - label[:30], 9 * rng.normal(size=(29, 6))
+    selection = {"keep_first": None, "alpha": 0.1, "engine": "python"}
+
+    def first_probability(x, y, select_on_all, inner_folds):
+        options = selection, select_on_all, inner_folds, False, (5, 1), 0
+        return svm.function(x, None, y, np.arange(90), fold, 0, *options)["probability"][1][0, 0]
+
+    for leaks, *protocol in [(False, False, 3), (True, True, 3), (True, False, None)]:
+        before, after = (
+            first_probability(*data, *protocol)
+            for data in [(features, label), (other_features, other_label)]
+        )
+        assert (before != after) == leaks
+
+
+def test_shuffled_labels_give_chance_and_true_ones_do_not(tmp_path):
+    field = write_field(tmp_path / "field", plots=30)
+    settings = PIXEL_MODELS | {"models": ["gplvm", "pca"], "cv.folds": 3}
+    for shuffled, low, high in [(False, 0.8, 1), (True, 0.41, 0.59)]:  # chance ± 2.8 deviations
+        pb.run("factors", field, tmp_path / "out", settings=settings | {"shuffle_labels": shuffled})
+        scores = pd.read_csv(tmp_path / "out/metrics.csv").query("metric == 'balanced_accuracy'")
+        assert scores.value.between(low, high).tolist() == [True, True]
+
+
+def test_r_and_python_predict_the_same_labels(live_r, copy, field, done):
+    pb.run("factors", field, copy, settings=BOTH | {"engine": "r"})
+    assert {tasks_of(copy)[name]["step"] for name in computed(copy)} >= {"svm", "comparison"}
+    in_r, in_python = (pd.read_csv(out / "predictions.csv") for out in (copy, done))
+    assert in_r.predicted.equals(in_python.predicted)
+
+
+def test_a_killed_run_reports_what_it_has_and_resumes(done, field, tmp_path):
+    faults, out = Faults(tmp_path / "faults"), tmp_path / "out"
+    faults.arm("hold mid-write", "gplvm/evaluation")
+    arguments = "run", "factors", "--data", field, "--out", out, *set_options(PIXEL_MODELS)
+    with subprocess.Popen(command(*arguments), env=faults.env) as driver:
+        faults.held()
+        driver.kill()
+    finished = stored_files(out)
+    assert cli("report", out).returncode == 0
+    assert "This report is partial" in (out / "report.html").read_text()
+    assert cli(*arguments).returncode == 0
+    assert finished.items() <= stored_files(out).items()
+    name = "protocols/strict/gplvm/evaluation"
+    assert result(out, name).digests == result(done, name).digests
+    assert "This report is partial" not in (out / "report.html").read_text()
+
+
+def test_three_classes_in_rgb_folders_with_awkward_names(field, tmp_path):
+    names = ["=1+1", "<b>$x^$ é", "NA"]
+    for i, file in enumerate(sorted(field.glob("images/*"))):
+        (folder := tmp_path / "my data" / names[i % 3]).mkdir(parents=True, exist_ok=True)
+        shutil.copy(file, folder)
+    settings = ALL_MODELS | {"images.colour": "rgb"}
+    run = pb.run("factors", tmp_path / "my data", tmp_path / "out", settings=settings)
+    predictions = pd.read_csv(run.out / "predictions.csv", keep_default_na=False)
+    assert set(predictions.label) == {"'=1+1", *names[1:]}
+    np.testing.assert_allclose(predictions.filter(like="p_").sum(axis=1), 1)
+    assert "&lt;b&gt;$x^$ é" in run.report.read_text()
+    assert "<b>$x" not in run.report.read_text()
+
+
+def test_the_papers_data_is_recognised_and_set_beside_the_published_figures(real_data, tmp_path):
+    moved = shutil.copytree(
+        real_data / "carrot", tmp_path / "elsewhere", copy_function=shutil.copyfile
+    )
+    table = moved / "annotation.csv"
+    table.write_text(table.read_text().replace(";", ",").replace("\n", "\r\n"))
+    grid = {"gplvm.inducing": [150], "gplvm.dimensions": [150], "svm.guided_trials": 0}
+    settings = {"models": ["gplvm"], "protocols": ["paper"], "cv.repeats": 1, **grid}
+    report = pb.run("factors", moved, tmp_path / "out", settings=settings).report.read_text()
+    assert "<td>92.08%</td>" in report
+    assert report.count("<td>0 2 4 5 7 10 11 12 13 14 16 18 19 22</td>") == 2
+    assert "cv.repeats = 1 (not 10)" in report

@@ -1,0 +1,67 @@
+import re
+
+import pytest
+from support import ROOT
+
+from plantbench import InputError
+from plantbench.engine.clusters.site import Pool, Site, read_site
+from plantbench.strict_settings import known_keys
+from plantbench.studies.factors.settings import FactorsSettings, Protocol
+from plantbench.studies.job import load_job, parse_overrides
+
+
+def test_later_layers_win_and_paths_are_the_job_files(tmp_path):
+    file = tmp_path / "mine.toml"
+    file.write_text(
+        'study = "factors"\ndata = "here"\ncv = {repeats = 7, folds = 4}\nvgg16.epochs = 99'
+    )
+    job = load_job(str(file), True, parse_overrides(["vgg16.epochs=3", "images.colour=rgb"]))
+    assert (job.settings.cv.repeats, job.settings.cv.folds, job.settings.vgg16.epochs) == (1, 4, 3)
+    assert (job.settings.images.colour, job.data) == ("rgb", [tmp_path / "here"])
+
+
+def test_the_full_sweep_uses_r_for_the_paper_alone_unless_the_engine_is_set():
+    def engines(overrides):
+        settings = load_job(str(ROOT / "jobs/full_sweep.toml"), False, overrides).settings
+        assert len(settings.chosen_protocols["paper"].shortcuts) == 4
+        return {name: protocol.engine for name, protocol in settings.chosen_protocols.items()}
+
+    assert engines({}) == {"strict": "python", "paper": "r"}
+    assert engines({"engine": "python"}) == {"strict": "python", "paper": "python"}
+
+
+@pytest.mark.parametrize(
+    ("assignment", "message"),
+    [
+        ("cv.repets=2", "Unknown setting 'cv.repets'. Did you mean 'cv.repeats'?"),
+        ("vgg.epochs=2", "Did you mean 'vgg16.epochs'?"),
+        ("folds=2", "Did you mean 'cv.folds'?"),
+        ("protocol.mine.tune_on_tst=true", "Did you mean 'protocol.mine.tune_on_test'?"),
+        ("cv.folds=1", "Bad value 1 for 'cv.folds'"),
+        ("cv.repeats=true", "Bad value True for 'cv.repeats'"),
+        ('models=["gplvn"]', "no model 'gplvn'. Did you mean 'gplvm'?"),
+        ("models=[pca]", "Can't read --set"),
+        ("protocol.strict.tune_on_test=true", "only the engine of 'strict' can be set"),
+        ("networks.width=0.5", 'needs networks.weights = "random"'),
+    ],
+)
+def test_a_bad_setting_is_named(assignment, message):
+    with pytest.raises(InputError, match=re.escape(message)):
+        load_job("factors", False, parse_overrides([assignment]))
+
+
+def test_the_shipped_files_load():
+    assert all(load_job(str(file), False, {}).data for file in ROOT.glob("jobs/*.toml"))
+    assert [set(read_site(file).pools) for file in ROOT.glob("slurm/*.toml")] == [
+        {"cpu", "gpu"}
+    ] * 2
+
+
+@pytest.mark.parametrize(
+    ("model", "page"),
+    [(FactorsSettings, "settings"), (Protocol, "settings"), (Site, "clusters"), (Pool, "clusters")],
+)
+def test_every_setting_is_documented(model, page):
+    keys, text = known_keys(model, {}), (ROOT / f"docs/{page}.md").read_text()
+    leaves = [k for k in keys if not any(other.startswith(k + ".") for other in keys)]
+    assert [k for k in leaves if f"`{k}" not in text and not k.startswith(("cpu.", "gpu."))] == []

@@ -70,7 +70,7 @@ def _existing(table: Path, place: str, cell: str) -> str:
 def _labelled_files(table: Path) -> list[Sample]:
     rows = read_table(table, ["file", "label"])
     grouped = any(row.get("group") for _, row in rows)
-    samples, spellings, listed = [], {}, {}  # type: ignore[var-annotated]
+    samples, spellings, listed = [], dict[str, str](), dict[str, str]()
     for place, row in rows:
         file, label = _existing(table, place, row["file"]), row["label"]
         if grouped and not row["group"]:

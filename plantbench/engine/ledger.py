@@ -2,10 +2,9 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from typing import Any
 
 from plantbench.engine.store import Store
-from plantbench.engine.task import Ref, Task, key_of, with_dependencies
+from plantbench.engine.task import Ref, Step, Task, key_of, with_dependencies
 
 
 class Ledger:
@@ -72,12 +71,11 @@ class Ledger:
     def seconds_left(self, workers: int, elapsed: dict[str, float]) -> float:
         """From the rough costs, scaled step by step to what this run has measured so far."""
         states = self.states()
-        measured: Counter[Any] = Counter()
-        guessed: Counter[Any] = Counter()
+        measured, guessed = (defaultdict[Step | None, float](float) for _ in range(2))
         for task in (task for task, state in states.items() if state == "done"):
             for scope in (task.step, None):
-                measured[scope] += self.seconds[self.keys[task]]  # type: ignore[assignment]
-                guessed[scope] += task.seconds  # type: ignore[assignment]
+                measured[scope] += self.seconds[self.keys[task]]
+                guessed[scope] += task.seconds
         overall = (measured[None] + 60) / (guessed[None] + 60)  # a minute of trust in the guesses
         total, chain = 0.0, defaultdict[Task, float](float)
         for task in (task for task, state in states.items() if state in ("waiting", "running")):

@@ -30,7 +30,7 @@ class Damaged(Exception):
 def _array_digest(array: np.ndarray) -> str:
     if array.dtype.kind in "UT":
         return digest(array.tolist())
-    content = hashlib.sha256(np.ascontiguousarray(array)).hexdigest()
+    content = hashlib.sha256(np.ascontiguousarray(array).data).hexdigest()
     return digest([array.dtype.str, array.shape, content])
 
 

@@ -6,9 +6,10 @@ numba's own vectoriser can't keep such a value in registers from one pixel to th
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic, models, register_model
+from numba import extending, types
+from numba.extending import models, register_model
 
+intrinsic: Any = extending.intrinsic  # its own typing forgets that callers pass no context
 LANES = 16
 _VECTOR = ir.VectorType(ir.IntType(32), LANES)
 

@@ -31,19 +31,16 @@ def _vjp(function: Callable[[Tensor], Tensor], x: Tensor) -> tuple[Tensor, Calla
 
 def _excitatory(layer: layers.Layer, x: Tensor, relevance: Tensor) -> Tensor:
     """Shared among the inputs that push a unit up. The bias takes its share too."""
-    if isinstance(layer, layers.Dense):
-        linear = ops.matmul
-    else:
-        linear = partial(
-            ops.conv,
-            strides=layer.strides,
-            padding=layer.padding,
-            dilation_rate=layer.dilation_rate,
-        )
+
+    def linear(kernel: Tensor, inputs: Tensor) -> Tensor:
+        if isinstance(layer, layers.Dense):
+            return ops.matmul(inputs, kernel)
+        return ops.conv(inputs, kernel, layer.strides, layer.padding, None, layer.dilation_rate)
+
     parts = [(ops.relu(x), ops.relu(layer.kernel))]
     if ops.min(x) < 0:  # after a ReLU there is no such part
         parts.append((-ops.relu(-x), -ops.relu(-layer.kernel)))
-    passes = [_vjp(lambda a, kernel=kernel: linear(a, kernel), part) for part, kernel in parts]  # type: ignore[misc]
+    passes = [_vjp(partial(linear, kernel), part) for part, kernel in parts]
     total = sum(pushed for pushed, _ in passes) + (layer.bias if layer.use_bias else 0)
     share = ops.divide_no_nan(relevance, total)
     return sum(part * back(share) for (part, _), (_, back) in zip(parts, passes, strict=True))

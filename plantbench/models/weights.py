@@ -10,7 +10,7 @@ from plantbench.errors import InputError
 
 REPOSITORY, FILE = "timm/vgg16.tv_in1k", "model.safetensors"
 CONVOLUTIONS = (0, 2, 5, 7, 10, 12, 14, 17, 19, 21, 24, 26, 28)  # their places in `features`
-MEAN, DEVIATION = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
+MEAN, DEVIATION = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], dtype=np.float32)
 
 
 def locate(source: str, download: bool = False) -> Path:

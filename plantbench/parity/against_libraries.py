@@ -84,5 +84,5 @@ def gpu_against_cpu(problem: Problem) -> Iterator[Check]:
     )
     yield Check("GP-LVM gradients", *where, _worst(on_gpu[1], gradient), 1e-6, "relative")
     maps = [model_pixels(image, 64, "excess_green")[..., 0] for image in problem.images[:8]]
-    tests = [saliency_test(maps, device=device) for device in ("gpu", "cpu")]
-    yield Check("permutation test", *where, largest_difference(*tests), 0)
+    gpu, cpu = (saliency_test(maps, device=device) for device in ("gpu", "cpu"))
+    yield Check("permutation test", *where, largest_difference(gpu, cpu), 0)

@@ -44,7 +44,9 @@ def answers(engine: Engine, problem: Problem) -> Answers:
         found["decisions"] += [fit.decisions.ravel().round(10).tolist() for fit in fits]
         found["labels"] += [fit.labels.tolist() for fit in fits]
         seeded = [engine.svm(*parts, 0.05, min(0.3, limit), seed) for seed in range(SEEDS)]
-        found["probability"].append([np.ravel(fit.probability).round(6).tolist() for fit in seeded])
+        found["probability"].append(
+            [np.array(fit.probability).round(6).ravel().tolist() for fit in seeded]
+        )
     for only_a, only_b in [*product(range(6), repeat=2), (45, 3), (120, 151)]:
         a = np.repeat([1, 0, 1], [only_a, only_b, 5])
         b = np.repeat([0, 1, 1], [only_a, only_b, 5])

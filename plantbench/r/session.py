@@ -1,6 +1,7 @@
 """Runs in a process of its own: R breaks if NumPy is loaded first, and hangs in other threads."""
 
 from importlib.resources import files
+from typing import Any
 
 from rpy2 import rinterface
 
@@ -15,4 +16,5 @@ def call(function: str, *vectors: list[float]) -> list[float]:
 def versions() -> dict[str, str]:
     packages = {name: f"packageVersion('{name}')" for name in ("e1071", "pspearman")}
     asks = {"R": "getRversion()", **packages}
-    return {name: rinterface.evalr(f"as.character({ask})")[0] for name, ask in asks.items()}
+    answers: Any = rinterface.evalr(f"sapply(list({', '.join(asks.values())}), as.character)")
+    return dict(zip(asks, answers, strict=True))

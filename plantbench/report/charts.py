@@ -17,6 +17,8 @@ STYLE = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": MUTED,
+    "boxplot.medianprops.color": INK,
+    **{f"boxplot.{part}props.color": MUTED for part in ("box", "whisker", "cap")},
     "text.color": INK,
     "text.parse_math": False,  # class and file names stay text
     "legend.frameon": False,
@@ -28,12 +30,12 @@ LEAST_P = 1e-16
 
 
 def _panels(
-    count: int, height: float, columns: int = 3, **share: bool
+    count: int, height: float, columns: int = 3, sharex: bool = False
 ) -> tuple[Figure, list[Axes]]:
     columns = min(count, columns)
     rows = -(-count // columns)
     figure = Figure((WIDTH, height * rows), layout="constrained")
-    axes = list(figure.subplots(rows, columns, squeeze=False, **share).flat)
+    axes = list(figure.subplots(rows, columns, squeeze=False, sharex=sharex).flat)
     for unused in axes[count:]:
         unused.remove()
     return figure, axes[:count]
@@ -117,7 +119,6 @@ def _boxes(
         colour = ORANGE if data.run["protocols"][protocol]["shortcuts"] else GREEN
         for place, values in enumerate(rows.values()):
             if len(values) >= 4:
-                lines = {f"{part}props": {"color": MUTED} for part in ("box", "whisker", "cap")}
                 panel.boxplot(
                     values,
                     positions=[place],
@@ -125,8 +126,6 @@ def _boxes(
                     widths=0.6,
                     showfliers=False,
                     manage_ticks=False,
-                    medianprops={"color": INK},
-                    **lines,
                 )
             panel.plot(
                 values, np.full(len(values), place), "o", color=colour, alpha=0.65, markersize=5

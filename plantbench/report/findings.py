@@ -49,7 +49,7 @@ def _ranking(data: DatasetResults, protocol: str) -> Iterator[str]:
     if beaten := [text for m, text in tested.items() if pairs[best, m]["p"] < ALPHA]:
         yield f"It is clearly better than {listed(beaten)}."
     if level := [text for m, text in tested.items() if pairs[best, m]["p"] >= ALPHA]:
-        yield f"Its lead over {listed(level)} is too small, for this much testing, to rule out chance."
+        yield f"Its lead over {listed(level)} could be chance, with this much testing."
     guess = data.run["chance_model"]
     if guess in (best, *others) and not any(
         b == guess and row["p"] < ALPHA for (_, b), row in pairs.items()
@@ -63,7 +63,7 @@ def _against_pca(data: DatasetResults, protocol: str) -> Iterator[str]:
         if linear in pair and set(pair) & data.searches("n_components").keys():
             better, worse = map(data.title, pair)
             if row["p"] < ALPHA:
-                yield f"{better} features beat {worse} features by {100 * row['difference']:.1f} points."
+                yield f"{better} features beat {worse}'s by {100 * row['difference']:.1f} points."
             else:
                 yield (
                     f"{better} and {worse} features can't be told apart here: they differ by "

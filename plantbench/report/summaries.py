@@ -1,5 +1,6 @@
 """The page's tables, as rows of text under a header."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -71,7 +72,7 @@ def against_published(data: DatasetResults) -> Table | None:
         node = data.of(protocol, "evaluation").get(model)
         return None if node is None else float(node[figure].mean())
 
-    figures = {
+    figures: dict[str, tuple[str, Callable[..., str]]] = {
         "accuracy": ("accuracy", "{:.2%}".format),
         "mutual_information": ("mutual information (bits)", "{:.2f}".format),
         "features": ("features selected", str),

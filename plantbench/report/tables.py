@@ -48,5 +48,7 @@ def predictions(results: Results) -> pd.DataFrame:
 def write_csv(table: pd.DataFrame, path: Path) -> None:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     text = table.select_dtypes(exclude="number").astype(str)
-    safe = {name: text[name].str.replace(r"^([=+\-@\t\r])", r"'\1", regex=True) for name in text}
+    safe = {
+        str(name): text[name].str.replace(r"^([=+\-@\t\r])", r"'\1", regex=True) for name in text
+    }
     table.assign(**safe).to_csv(path, index=False)

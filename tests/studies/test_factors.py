@@ -137,7 +137,7 @@ def test_each_steps_numbers_change_only_with_its_version(done, request):
 def test_nothing_fitted_in_a_strict_fold_depends_on_its_test_images_or_labels(
     done, field, tmp_path
 ):
-    """The study's own graph, with its splits and sizes pinned, on data whose test fold is replaced."""
+    """The study's own graph, with splits and sizes pinned, and the test fold replaced."""
 
     fold = result(done, "splits/grouped/0")["fold"]
     changed = shutil.copytree(field, tmp_path / "field")

@@ -31,7 +31,8 @@ class Backbone:
         """Blocks `first` to `last`, counted from 1, with their starting weights."""
         side = self.size >> (first - 1)
         depth = 3 if first == 1 else self.channels(BLOCKS[first - 2][-1])
-        model, convolutions = keras.Sequential([keras.Input((side, side, depth))]), []
+        model = keras.Sequential([keras.Input((side, side, depth))])
+        convolutions: list[layers.Conv2D] = []
         skipped = sum(map(len, BLOCKS[: first - 1]))
         for block in BLOCKS[first - 1 : last]:
             for full in block:

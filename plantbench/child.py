@@ -27,6 +27,10 @@ class ChildDied(RuntimeError):
         super().__init__(f"the process died with {cause}")
 
 
+def last_line(error: ChildError | ChildDied) -> str:
+    return str(error).strip().splitlines()[-1].strip()
+
+
 class Child:
     def __init__(self, environment: Mapping[str, str]) -> None:
         self._pipe, theirs = Pipe()

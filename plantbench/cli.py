@@ -160,6 +160,8 @@ def main() -> None:
         _fail(error, 1)
     except Stopped as stop:
         if stop.args[0] == signal.SIGUSR1 and (job := os.environ.get("SLURM_JOB_ID")):
+            if os.environ.get("SLURM_PROCID", "0") != "0":
+                return  # under MPI every rank is warned, and the first acts
             print(f"The walltime is nearly over; requeuing job {job}.", file=sys.stderr)
             sys.exit(subprocess.call(["scontrol", "requeue", job]))
         _fail("Stopped. Finished tasks are kept: the same command resumes.", 128 + stop.args[0])

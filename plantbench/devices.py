@@ -1,6 +1,6 @@
 """NumPy or CuPy: the choice of array library, and moving between them."""
 
-from importlib.util import find_spec
+from functools import cache
 from types import ModuleType
 from typing import Any
 
@@ -11,12 +11,14 @@ from plantbench.errors import InputError
 Array = Any  # a NumPy or a CuPy array
 
 
+@cache
 def gpu_available() -> bool:
-    if find_spec("cupy") is None:
-        return False
-    import cupy
+    try:
+        import cupy
 
-    return bool(cupy.cuda.is_available())
+        return bool(cupy.cuda.is_available())
+    except (ImportError, RuntimeError):  # the second, on a node with no driver
+        return False
 
 
 def array_library(device: str) -> ModuleType:

@@ -1,6 +1,8 @@
 """The ways in which a data set can lie on disk."""
 
+import posixpath
 import re
+import unicodedata
 from os import PathLike
 from pathlib import Path
 
@@ -64,7 +66,7 @@ def _existing(table: Path, place: str, cell: str) -> str:
     file = cell.replace("\\", "/")
     if not (table.parent / file).is_file():
         raise InputError(f"{place} names the image {file!r}, which is missing.")
-    return file
+    return posixpath.normpath(file)
 
 
 def _labelled_files(table: Path) -> list[Sample]:
@@ -75,7 +77,8 @@ def _labelled_files(table: Path) -> list[Sample]:
         file, label = _existing(table, place, row["file"]), row["label"]
         if grouped and not row["group"]:
             raise InputError(f"{place} has no group, though other rows have one.")
-        if (first := spellings.setdefault(label.casefold(), label)) != label:
+        plain = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
+        if (first := spellings.setdefault(plain, label)) != label:
             raise InputError(f"{place} has the label {label!r}, but other rows spell it {first!r}.")
         if listed.setdefault(file, place) != place:
             raise InputError(f"{place} lists {file!r} a second time.")
@@ -84,16 +87,21 @@ def _labelled_files(table: Path) -> list[Sample]:
     return samples
 
 
+def _whole_number(place: str, row: dict[str, str], column: str) -> int:
+    # 12.0 is 12, but 1.000 may be a thousand.
+    if not (match := re.fullmatch(r"([-+]?\d+)([.,]00?)?", row[column])):
+        raise InputError(f"{place}: {column} is {row[column]!r}, not a whole number.")
+    return int(match[1])
+
+
 def _boxes(table: Path) -> list[Sample]:
-    rows = read_table(table, ["file", "class", "x", "y", "w", "h"], header_optional=True)
-    names = AUTHORS_CLASSES if {row["class"] for _, row in rows} <= {"0", "1"} else {}
-    samples = []
-    for place, row in rows:
-        if bad := [key for key in "xywh" if not re.fullmatch(r"[-+]?\d+([.,]0{1,2})?", row[key])]:
-            raise InputError(f"{place}: {bad[0]} is {row[bad[0]]!r}, not a whole number of pixels.")
-        x, y, w, h = (int(re.split("[.,]", row[key])[0]) for key in "xywh")
+    columns, samples = ["file", "class", "x", "y", "w", "h"], []
+    for place, row in read_table(table, columns, header_optional=True):
+        file = _existing(table, place, row["file"])
+        label, x, y, w, h = (_whole_number(place, row, column) for column in columns[1:])
         if min(w, h) < 1:
             raise InputError(f"{place}: the box is empty (w={w}, h={h}).")
-        file = _existing(table, place, row["file"])
-        samples.append(Sample(file, names.get(row["class"], row["class"]), file, (x, y, w, h)))
+        samples.append(Sample(file, str(label), file, (x, y, w, h)))
+    if {sample.label for sample in samples} <= AUTHORS_CLASSES.keys():
+        return [sample._replace(label=AUTHORS_CLASSES[sample.label]) for sample in samples]
     return samples

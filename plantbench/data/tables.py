@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from pathlib import Path
 
 from plantbench.errors import InputError
@@ -52,6 +53,8 @@ def _records(
             raise InputError(
                 f"{place} has {len(cells)} cells, but there are {len(header)} columns."
             )
+        if re.search(r"[\0-\x08\x0e-\x1f]", "".join(cells)):
+            raise InputError(f"{place} holds a control character: {cells}.")
         record = dict.fromkeys(header, "") | dict(zip(header, cells, strict=False))
         if empty := [name for name in required if not record[name]]:
             raise InputError(f"{place} has no value for {', '.join(empty)}.")

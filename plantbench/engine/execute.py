@@ -2,8 +2,6 @@
 
 import inspect
 import os
-import platform
-import sys
 import time
 import traceback
 from collections.abc import Callable
@@ -11,13 +9,12 @@ from datetime import UTC, datetime
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
+from plantbench import versions
 from plantbench.checkpoint import Checkpoint, State
 from plantbench.engine.folder import RunFolder
 from plantbench.engine.store import Damaged, Store
 from plantbench.engine.task import Ref, Stored, substitute
 from plantbench.errors import is_disk_full
-
-LIBRARIES = "plantbench numpy scipy sklearn numba keras tensorflow GPy cupy zarr PIL".split()  # noqa: SIM905
 
 
 class Order(NamedTuple):
@@ -94,7 +91,7 @@ def execute(order: Order, device: str, worker: str) -> Outcome:
             "step_version": step.version,
             "arguments": substitute(order.arguments, _described),
             "data_hashes": sorted(data_hashes),
-            "versions": {"python": platform.python_version(), **_library_versions()},
+            "versions": versions.in_use(),
             "device": device,
             "worker": worker,
             "started": datetime.fromtimestamp(started, UTC).isoformat(timespec="seconds"),
@@ -118,7 +115,3 @@ def _described(leaf: Any) -> Any:
     if isinstance(leaf, Stored):
         return leaf.key if leaf.field is None else f"{leaf.key}/{leaf.field}"
     return leaf
-
-
-def _library_versions() -> dict[str, str]:
-    return {name: sys.modules[name].__version__ for name in LIBRARIES if name in sys.modules}

@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -61,6 +62,8 @@ class RunFolder:
                 return False
         except Timeout:
             return True
+        except OSError:  # someone else's run; a live driver keeps the status fresh
+            return time.time() - self.status.stat().st_mtime < 120
 
     def write_status(self, status: dict[str, Any]) -> None:
         partial = self.status.with_suffix(".partial")

@@ -38,7 +38,7 @@ def compute(
 
     def on_tick() -> None:
         nonlocal shown
-        if time.monotonic() - shown >= 1:
+        if time.monotonic() - shown >= max(1, len(ledger.tasks) / 500):
             shown = time.monotonic()
             status = status_of(ledger, folder, about)
             status |= {"seconds_left": driver.seconds_left(), "waiting_for": cluster.waiting_for()}

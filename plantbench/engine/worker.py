@@ -4,13 +4,14 @@ A crash then costs one task and not the worker, and no computation starves Dask'
 """
 
 import signal
+import sys
 from typing import Any
 
 from distributed import Worker, get_worker
 from tornado.httpserver import HTTPServer
 from tornado.web import Application
 
-from plantbench.child import Child, ChildDied, ChildError
+from plantbench.child import Child, ChildDied, ChildError, last_line
 from plantbench.engine.execute import Order, Outcome
 
 # One thread for each task: results then don't depend on how many cores a worker has.
@@ -56,7 +57,7 @@ class TaskWorker(WithoutHTTP, Worker):
                     self.device = child.call("plantbench.devices:prove_gpu")
             except (ChildError, ChildDied) as error:
                 self.drop_child()
-                cause = str(error).strip().splitlines()[-1]
+                cause = last_line(error)
                 raise NoGPU(f"This worker was promised a GPU and can't use it: {cause}") from None
         return self._child
 
@@ -74,8 +75,12 @@ class TaskWorker(WithoutHTTP, Worker):
             # These two come from outside: the batch system, or the kernel short of memory.
             outside = -death.status in (signal.SIGTERM, signal.SIGKILL)
             return Outcome("interrupted" if outside else "failed", str(death))
-        except (NoGPU, ChildError) as error:
-            return Outcome("failed", str(error).strip().splitlines()[-1])
+        except ChildError as error:
+            return Outcome("failed", last_line(error))
+        except NoGPU as error:
+            print(error, file=sys.stderr)
+            self.loop.add_callback(self.close)  # and leave the task to a worker that can
+            return Outcome("interrupted", str(error))
 
     async def close(self, *args: Any, **kwargs: Any) -> Any:
         self.drop_child()

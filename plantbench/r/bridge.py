@@ -11,11 +11,12 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from plantbench.child import Child, ChildDied, ChildError
+from plantbench.child import Child, ChildDied, ChildError, last_line
 from plantbench.errors import InputError
 from plantbench.models.svm import Degenerate, Prediction, by_first_appearance, exactly_summable
 from plantbench.stats.comparison import discordant_counts
 from plantbench.stats.spearman import Test
+from plantbench.versions import outside_python
 
 HOW_TO_GET_IT = "`make r` installs R, e1071, pspearman and rpy2, without root."
 
@@ -37,18 +38,20 @@ def _session() -> Child:
     if found is None or find_spec("rpy2") is None:
         missing = "R" if found is None else "rpy2"
         raise InputError(f'The engine "r" needs {missing}, which is missing. {HOW_TO_GET_IT}')
-    return Child({"R_HOME": str(found), "RPY2_CFFI_MODE": "ABI"})
+    child = Child({"R_HOME": str(found), "RPY2_CFFI_MODE": "ABI"})
+    try:
+        outside_python.update(child.call("plantbench.r.session:versions"))
+    except (ChildError, ChildDied) as error:
+        child.close()
+        raise InputError(
+            f"The R in {found} can't be used ({last_line(error)}). {HOW_TO_GET_IT}"
+        ) from None
+    return child
 
 
 def versions() -> dict[str, str]:
     """Of R and both packages. Raises InputError unless they all load."""
-    try:
-        return _session().call("plantbench.r.session:versions")
-    except (ChildError, ChildDied) as error:
-        _session().close()
-        _session.cache_clear()
-        cause = str(error).strip().splitlines()[-1].strip()
-        raise InputError(f"The R in {home()} can't be used ({cause}). {HOW_TO_GET_IT}") from None
+    return _session().call("plantbench.r.session:versions")
 
 
 def _call(function: str, *arrays: ArrayLike) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Putting a run's products into its folder: results.zarr, the tables, the figures and the page."""
 
+import json
 import shutil
 import tempfile
 from pathlib import Path
@@ -42,8 +43,21 @@ def publish(folder: RunFolder, status: dict[str, Any], again: bool = False) -> N
             tables.write_csv(tables.metrics(results), draft / "metrics.csv")
             tables.write_csv(tables.predictions(results), draft / "predictions.csv")
             page.write(results, draft)
+            _keep_foreign_figures(folder, draft / "figures")
             for name in PRODUCTS:
                 if (folder.path / name).is_dir():
                     (folder.path / name).rename(draft / f"old-{name}")
                 (draft / name).replace(folder.path / name)
         stamp_file.write_text(stamp)
+
+
+def _keep_foreign_figures(folder: RunFolder, new: Path) -> None:
+    """Our old figures go with the old report, but not what the user has put beside them."""
+    record = folder.store / "figures.json"
+    ours = [path.name for path in new.iterdir()]
+    ours_before = json.loads(record.read_text()) if record.exists() else []
+    for path in (folder.path / "figures").glob("*"):
+        if path.name not in ours + ours_before:
+            (shutil.copytree if path.is_dir() else shutil.copy2)(path, new / path.name)
+    new.with_name(record.name).write_text(json.dumps(ours))
+    new.with_name(record.name).replace(record)

@@ -53,6 +53,7 @@ def test_a_table_as_people_save_it_reads_like_a_clean_one(folder, text):
         (CLEAN.replace("b.png", "a.png"), "a second time"),
         (CLEAN.replace("NA", "N,A"), "line 2 has 4 cells"),
         (CLEAN.encode("latin-1"), "UTF-8"),
+        (CLEAN.replace("NA", "NA\0"), "line 2 holds a control character"),
         ("file,label\n", "no labelled images"),
     ],
 )
@@ -62,13 +63,19 @@ def test_a_bad_table_is_refused_by_cause(folder, text, message):
 
 
 def test_boxes_become_squares_as_the_authors_cut_them(folder):
-    text = "im/a.png;0;10;4;4;8\nim/a.png;1;0;0;2;10\nim/b.png;1;20;16;10;4\n"
+    text = "im/a.png;0;10;4;4;8\nim/a.png;1.0;0;0;2,0;10\nim/b.png;1;20;16;10;4\n"
     data = load(folder, text, "annotation.csv")
     a, b = (np.asarray(Image.open(folder / f"im/{name}.png")) for name in "ab")
     for image, expected in zip(data.images, [a[4:12, 8:16], a[:10, :10], b[13:, 20:]], strict=True):
         np.testing.assert_array_equal(image, expected)
     assert data.labels.tolist() == ["crop", "other", "other"]
     assert data.groups.tolist() == ["im/a.png", "im/a.png", "im/b.png"]
+
+
+@pytest.mark.parametrize("row", ["n/a;1;1;5;5", "0;1.000;1;5;5", "0;1;1;5.5;5"])
+def test_boxes_and_their_classes_must_be_whole_numbers(folder, row):
+    with pytest.raises(pb.InputError, match=r"line 1: .* not a whole number"):
+        load(folder, f"im/a.png;{row}\n", "annotation.csv")
 
 
 def test_class_folders_pass_over_hidden_files(field, tmp_path):

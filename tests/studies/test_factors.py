@@ -111,8 +111,10 @@ def test_a_damaged_result_is_computed_again(copy, field, done):
     name = "field/protocols/strict/pca/repeat0/fold1/features"
     path = Store(copy / "store").path(tasks_of(copy)[name]["key"])
     path.write_bytes(path.read_bytes()[:3000] + bytes(200) + path.read_bytes()[3200:])
+    (copy / "figures/mine.png").write_text("the user's own")
     pb.run("factors", field, copy, settings=BOTH)
     assert computed(copy) == {name}
+    assert (copy / "figures/mine.png").read_text() == "the user's own"
     assert (copy / "predictions.csv").read_text() == (done / "predictions.csv").read_text()
 
 
@@ -212,6 +214,7 @@ def test_shuffled_labels_give_chance_and_true_ones_do_not(tmp_path):
 def test_r_and_python_predict_the_same_labels(live_r, copy, field, done):
     pb.run("factors", field, copy, settings=BOTH | {"engine": "r"})
     assert {tasks_of(copy)[name]["step"] for name in computed(copy)} >= {"svm", "comparison"}
+    assert "e1071" in result(copy, "protocols/paper/pca/repeat0/fold0").provenance["versions"]
     in_r, in_python = (pd.read_csv(out / "predictions.csv") for out in (copy, done))
     assert in_r.predicted.equals(in_python.predicted)
 

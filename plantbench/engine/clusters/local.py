@@ -1,6 +1,7 @@
 """Workers on this machine. Scheduler and workers talk inside the process, so no port is opened."""
 
 import os
+from collections import Counter
 from collections.abc import Callable
 from importlib.util import find_spec
 
@@ -47,3 +48,8 @@ class LocalCluster(Cluster):
             {name: {"cls": TaskWorker, "options": role} for name, role in roles.items()},
             protocol="inproc://",
         )
+        self.client.wait_for_workers(len(roles))
+
+    def tend(self, demand: Counter[str]) -> None:
+        for pool in set(self.pools) - set(self.workers()):
+            self.broken[pool] = f"every {pool} worker has stopped"

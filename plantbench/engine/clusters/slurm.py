@@ -122,11 +122,14 @@ class SlurmCluster(Cluster):
     def tend(self, demand: Counter[str]) -> None:
         now = time.monotonic()
         workers = {str(w.name).rpartition("-")[2]: w for w in list(self.scheduler.workers.values())}
-        for number, job in self._jobs.items():
+        for number, job in list(self._jobs.items()):
             if worker := workers.get(number):
                 if worker.processing or not job.connected:
                     job.busy_at = now
                 job.connected, self._false_starts[job.pool] = True, 0
+            elif job.connected:  # its worker has gone, though on a hung node the job may linger
+                _slurm("scancel", "--state=RUNNING", number)
+                del self._jobs[number]
         if now - self._polled < self.site.poll_seconds:
             return
         self._polled = now

@@ -76,7 +76,7 @@ class Sweep:
             folder / "the $out; folder",
             Faults(folder / "faults"),
         )
-        self.finished_before = {}
+        self.finished_before, self.script = {}, ["slurm/full_sweep.sh"]
         self.log, self.cluster = folder / "driver.log", folder / "cluster.toml"
         shutil.copy(ROOT / "slurm/local.toml", self.cluster)
         self.edit("checkpoint_seconds = 20", "checkpoint_seconds = 0.01")
@@ -86,11 +86,9 @@ class Sweep:
         assert old in text
         self.cluster.write_text(text.replace(old, new, 1))
 
-    def submit(
-        self,
-    ):
+    def submit(self):
         arguments = ["--cluster", self.cluster, "--quick", "--data", self.field, "--out", self.out]
-        sbatch = ["sbatch", "--parsable", "--output", self.log, "slurm/full_sweep.sh"]
+        sbatch = ["sbatch", "--parsable", "--output", self.log, *self.script]
         return slurm(*sbatch, *arguments, *set_options(SMALL), cwd=ROOT, env=self.faults.env)
 
     def hold(self, fault="hold mid-fit"):
@@ -210,12 +208,15 @@ def test_the_driver_is_killed_in_mid_write(sweep, expected):
     sweep.ends_well(sweep.submit(), expected)
 
 
-def test_the_driver_requeues_itself_when_warned_of_its_walltime(sweep, expected):
-    driver, _ = sweep.hold()
-    slurm("scancel", "--batch", "--signal=USR1", driver)
+@pytest.mark.parametrize("mpi", [False, True])
+def test_the_driver_requeues_itself_when_warned_of_its_walltime(sweep, expected, mpi):
+    if mpi:
+        sweep.script, sweep.cluster = ["--ntasks-per-node=2", "slurm/full_sweep_mpi.sh"], "mpi"
+    driver, _ = sweep.hold("hold mid-write" if mpi else "hold mid-fit")
+    slurm("scancel", *([] if mpi else ["--batch"]), "--signal=USR1", driver)  # as each script asks
     wait_for(lambda: "Restarts=1" in slurm("scontrol", "show", "job", driver))
     sweep.ends_well(driver, expected)
-    assert sweep.resumed_the_fit()
+    assert mpi or sweep.resumed_the_fit()
 
 
 def test_a_full_disk(sweep, expected):

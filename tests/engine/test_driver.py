@@ -4,7 +4,9 @@ import psutil
 import pytest
 from toy_steps import delete, die, network_fit, total
 
+from plantbench.devices import gpu_available
 from plantbench.engine import driver
+from plantbench.engine.clusters import local
 from plantbench.engine.clusters.local import LocalCluster
 from plantbench.engine.folder import RunFolder
 from plantbench.engine.ledger import Ledger
@@ -69,6 +71,17 @@ def test_a_result_lost_during_the_run_is_computed_again(run, tmp_path):
     loss = delete.task("loss", store=str(tmp_path / "store"), after=first["sum"])
     assert set(run(total.task("last", parts=[first["sum"], loss["sum"]])).values()) == {"done"}
     assert run.results["last"]["sum"] == [5]
+
+
+@pytest.mark.skipif(gpu_available(), reason="there is a GPU")
+def test_a_local_gpu_that_cannot_be_used_fails_its_tasks_alone(run, monkeypatch, capfd):
+    monkeypatch.setattr(local, "find_spec", lambda name: True)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
+    states = run(
+        replace(total, pool="gpu").task("on gpu", parts=[7]), total.task("on cpu", parts=[8])
+    )
+    assert states == {"on gpu": "failed", "on cpu": "done"}
+    assert "promised a GPU and can't use it" in capfd.readouterr().err
 
 
 def test_a_local_cluster_opens_no_port():

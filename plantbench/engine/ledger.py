@@ -60,8 +60,10 @@ class Ledger:
             key = self.keys.get(task)
             if key in self.refs:
                 states[task] = "done" if key in self.seconds else "stored"
-            elif key in self.failures or key in self.running:
-                states[task] = "failed" if key in self.failures else "running"
+            elif key in self.failures:
+                states[task] = "failed"
+            elif key and self.running.get(key) is task:
+                states[task] = "running"
             elif any(states[needed] in ("failed", "blocked") for needed in task.needs):
                 states[task] = "blocked"
             else:
@@ -77,10 +79,10 @@ class Ledger:
                 measured[scope] += self.seconds[self.keys[task]]
                 guessed[scope] += task.seconds
         overall = (measured[None] + 60) / (guessed[None] + 60)  # a minute of trust in the guesses
-        total, chain = 0.0, defaultdict[Task, float](float)
+        work, chain = dict[str | Task, float](), defaultdict[Task, float](float)
         for task in (task for task, state in states.items() if state in ("waiting", "running")):
             pace = (measured[task.step] + overall) / (guessed[task.step] + 1)
             left = max(0, task.seconds * pace - elapsed.get(self.keys.get(task, ""), 0))
             chain[task] = left + max((chain[needed] for needed in task.needs), default=0)
-            total += left
-        return max([total / max(1, workers), *chain.values()])
+            work[self.keys.get(task, task)] = left  # tasks with one key are computed once
+        return max([sum(work.values()) / max(1, workers), *chain.values()])

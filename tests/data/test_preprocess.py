@@ -22,13 +22,14 @@ def test_network_input_is_stretched_cut_and_resized_like_pillow():
 
 
 def test_views_shift_turn_and_flip_within_the_papers_ranges():
-    images = np.zeros((300, 41, 41, 2), np.float32)
-    images[:, 19:22, 19:22, 0] = images[:, 19:22, 27:30, 1] = (
+    images = np.zeros((300, 101, 101, 2), np.float32)
+    images[:, 46:55, 46:55, 0] = images[:, 46:55, 66:75, 1] = (
         1  # the centre, and a mark to its right
     )
-    views, plane = augment(images, 0), np.arange(-20, 21) + 1j * np.arange(-20, 21)[:, None]
+    views, plane = augment(images, 0), np.arange(-50, 51) + 1j * np.arange(-50, 51)[:, None]
     centre, mark = np.einsum("nyxc,yx->cn", views, plane) / views.sum(axis=(1, 2)).T
-    assert 7.5 < np.abs([centre.real, centre.imag]).max() < 0.2 * 41 + 0.1
+    assert 19 < np.abs([centre.real, centre.imag]).max() < 0.2 * 101 + 0.5
+    assert set(np.unique(views)) == {0, 1}  # nothing is blurred
     flipped = (mark - centre).real < 0
     assert 0.4 < flipped.mean() < 0.6
     assert 18 < np.abs(np.angle((mark - centre) * np.where(flipped, -1, 1), deg=True)).max() < 21

@@ -7,6 +7,7 @@ from os import PathLike
 from pathlib import Path
 
 from plantbench.data.dataset import Dataset, Sample
+from plantbench.data.fetch import FOLDERS
 from plantbench.data.images import SUFFIXES
 from plantbench.data.tables import read_table
 from plantbench.errors import InputError
@@ -22,7 +23,8 @@ def load_dataset(path: str | PathLike) -> Dataset:
     """
     given = Path(path).expanduser().resolve()
     if not given.exists():
-        raise InputError(f"There is no data set at {given}.")
+        hint = f" `plantbench fetch {given.name}` gets it." if given.name in FOLDERS else ""
+        raise InputError(f"There is no data set at {given}.{hint}")
     root = given if given.is_dir() else given.parent
     tables = [p for p in _visible(root) if p.name.lower() in ("labels.csv", ANNOTATIONS)]
     if given.is_file():

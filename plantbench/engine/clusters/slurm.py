@@ -22,6 +22,7 @@ from plantbench.engine.task import digest
 from plantbench.errors import InputError
 
 MOST_FALSE_STARTS = 3  # jobs in a row that end, or are refused, without ever bringing a worker
+PATIENCE = 120  # seconds for one of SLURM's commands
 NO_ADDRESS, NO_KEYS = "tls://DRIVER:PORT", Path("KEYS")
 
 
@@ -35,7 +36,7 @@ class _Job:
 
 def _slurm(*command: str, script: str | None = None) -> subprocess.CompletedProcess:
     try:
-        return subprocess.run(command, input=script, capture_output=True, text=True, timeout=120)
+        return subprocess.run(command, input=script, capture_output=True, text=True, timeout=PATIENCE)
     except subprocess.TimeoutExpired:
         return subprocess.CompletedProcess(command, 1, "", f"{command[0]} didn't answer")
 
@@ -175,8 +176,8 @@ class SlurmCluster(Cluster):
     def _submit(self, pool: str) -> bool:
         job = self._job(pool, self.scheduler.address, self._keys)
         try:
-            self._dask.sync(job.start)
-        except RuntimeError as error:
+            self._dask.sync(job.start, callback_timeout=PATIENCE)
+        except (RuntimeError, TimeoutError) as error:
             cause = " ".join(re.split("stderr:", str(error))[-1].split())
             self._trouble = f"sbatch refuses: {cause}"
             # With other jobs alive, this is most likely the site's limit on jobs.

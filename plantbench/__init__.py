@@ -10,6 +10,7 @@ _HOMES = {
     "BayesianGPLVM": "models.gplvm.estimator",
     "InputError": "errors",
     "TasksFailed": "errors",
+    "attribute": "explain.attribution.attribute",
     "load_dataset": "data.layouts",
     "mcnemar_test": "stats.comparison",
     "run": "runner",

@@ -66,7 +66,9 @@ def lrp(
     evaluation: Mapping[str, Any],
 ) -> Output:
     """Maps for the test images of the best fold in the best repeat."""
-    from plantbench.explain.lrp import lrp_alpha1_beta0
+    import keras
+
+    from plantbench.explain.attribution.attribute import attribute
     from plantbench.models.networks import classifier, vgg
 
     repeat = int(evaluation["accuracy"].argmax())
@@ -76,7 +78,8 @@ def lrp(
     classifier.set_flat_weights(head, best["weights"])
     index = np.flatnonzero(evaluation["fold_of"][repeat] == fold)
     images = vgg.normalise(network_input(pixels[index], net.size))
-    maps = lrp_alpha1_beta0([*vgg.trunk(net).layers, *head.layers], images).sum(-1)
+    whole = keras.Sequential([keras.Input(images.shape[1:]), vgg.trunk(net), head])
+    maps = attribute(whole, images, "lrp_alpha1_beta0", best["predicted"]).sum(-1)
     # A map has its logit's sign, and even the largest logit can be negative.
     maps *= np.where(maps.sum(axis=(1, 2), keepdims=True) < 0, -1, 1)
     return {

@@ -36,7 +36,9 @@ class _Job:
 
 def _slurm(*command: str, script: str | None = None) -> subprocess.CompletedProcess:
     try:
-        return subprocess.run(command, input=script, capture_output=True, text=True, timeout=PATIENCE)
+        return subprocess.run(
+            command, input=script, capture_output=True, text=True, timeout=PATIENCE
+        )
     except subprocess.TimeoutExpired:
         return subprocess.CompletedProcess(command, 1, "", f"{command[0]} didn't answer")
 

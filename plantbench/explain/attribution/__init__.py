@@ -1,0 +1,1 @@
+"""Which pixels a Keras model used: operations, rules for them, and the methods."""

@@ -1,0 +1,220 @@
+"""The methods. Each takes the network, a batch of images and their one-hot targets."""
+
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+
+import numpy as np
+from keras import ops
+from numpy.polynomial.legendre import leggauss
+from numpy.typing import ArrayLike
+
+from plantbench.errors import InputError
+from plantbench.explain.attribution import rules
+from plantbench.explain.attribution.network import INPUT, Network, Rule
+from plantbench.explain.attribution.operations import (
+    Activation,
+    Linear,
+    Rectifier,
+    Route,
+    Scale,
+    Sum,
+    Tensor,
+    vjp,
+)
+
+BATCH = 16
+PATH_STEPS = (32, 64, 128, 256, 512, 1024)
+
+
+def gradient(net: Network, images: Tensor, targets: Tensor) -> Tensor:
+    return vjp(net.logits, images)[1](targets)[0]
+
+
+def input_x_gradient(net: Network, images: Tensor, targets: Tensor) -> Tensor:
+    return images * gradient(net, images, targets)
+
+
+def guided_backprop(net: Network, images: Tensor, targets: Tensor) -> Tensor:
+    def rule(place: int, inputs: list[Tensor], _: Tensor, received: Tensor) -> Sequence[Tensor]:
+        operation = net.nodes[place].operation
+        guided = ops.relu(received) if isinstance(operation, Rectifier) else received
+        return rules.along_gradient(operation, inputs, guided)
+
+    return net.backward(net.forward(images), targets, rule)
+
+
+def grad_cam(net: Network, images: Tensor, targets: Tensor, *, layer: str | None = None) -> Tensor:
+    """At the output of `layer`, or else the last that is still an image. Never negative."""
+    values = net.forward(images)
+    spatial = [p for p in net.nodes if len(values[p].shape) == 4 and max(values[p].shape[1:3]) > 1]
+    if not (chosen := [p for p in spatial if layer in (None, net.nodes[p].layer.name)]):
+        raise InputError(f"Grad-CAM finds no feature map{f' named {layer!r}' if layer else ''}.")
+
+    def rule(place: int, inputs: list[Tensor], _: Tensor, received: Tensor) -> Sequence[Tensor]:
+        return rules.along_gradient(net.nodes[place].operation, inputs, received)
+
+    importance = ops.mean(net.backward(values, targets, rule, chosen[-1]), (1, 2), keepdims=True)
+    coarse = ops.relu(ops.sum(importance * values[chosen[-1]], -1, keepdims=True))
+    return ops.image.resize(coarse, images.shape[1:3]) * ops.ones_like(images) / images.shape[-1]
+
+
+def _weighted_gradients(
+    net: Network, target: Tensor, points: Iterator[tuple[float, Tensor]]
+) -> Tensor:
+    """Σ weight · gradient(image), a batch at a time, so that memory doesn't grow with the count."""
+    total = 0
+    while batch := list(islice(points, BATCH)):
+        weights, images = zip(*batch, strict=True)
+        targets = ops.outer(ops.convert_to_tensor(weights, "float32"), target)
+        total += ops.sum(gradient(net, ops.stack(images), targets), 0)
+    return total
+
+
+def smoothgrad(
+    net: Network,
+    images: Tensor,
+    targets: Tensor,
+    *,
+    samples: int = 64,
+    noise: float = 0.1,
+    seed: int = 0,
+) -> Tensor:
+    """`noise` is a share of each image's range. All images get the same draws."""
+    if samples < 1:
+        raise InputError(f"samples must be at least 1, not {samples}")
+
+    def copies(image: Tensor) -> Iterator[tuple[float, Tensor]]:
+        rng, deviation = np.random.default_rng(seed), noise * (ops.max(image) - ops.min(image))
+        for _ in range(samples):
+            yield (
+                1 / samples,
+                image + deviation * rng.standard_normal(tuple(image.shape), "float32"),
+            )
+
+    pairs = zip(images, targets, strict=True)
+    return ops.stack([_weighted_gradients(net, target, copies(image)) for image, target in pairs])
+
+
+def integrated_gradients(
+    net: Network,
+    images: Tensor,
+    targets: Tensor,
+    *,
+    baseline: ArrayLike = 0,
+    steps: int | None = None,
+    tolerance: float = 0.01,
+) -> Tensor:
+    """Gauss–Legendre `steps`; by default doubled until a map sums to its logit's rise."""
+    start = ops.broadcast_to(ops.convert_to_tensor(baseline, "float32"), images.shape[1:])
+    rises = ops.sum((net.logits(images) - net.logits(start[None])) * targets, -1)
+
+    def integral(image: Tensor, target: Tensor, rise: Tensor) -> Tensor:
+        path = image - start
+        for count in [steps] if steps else PATH_STEPS:
+            nodes = zip(*(part.tolist() for part in leggauss(count)), strict=True)
+            points = ((weight / 2, start + (at + 1) / 2 * path) for at, weight in nodes)
+            relevance = path * _weighted_gradients(net, target, points)
+            error = float(ops.abs(ops.sum(relevance) - rise))
+            if steps or error <= tolerance * abs(float(rise)):
+                return relevance
+        warnings.warn(
+            f"After {count} steps, a map misses its logit's rise of {rise:.3g} by {error:.3g}.",
+            stacklevel=1,
+        )
+        return relevance
+
+    return ops.stack([integral(*each) for each in zip(images, targets, rises, strict=True)])
+
+
+def _relevance(
+    net: Network, images: Tensor, start: Callable[[Tensor], Tensor], for_linear: Rule, signed: bool
+) -> Tensor:
+    """What the relevance methods share. They differ in the linear layers, and in sums."""
+    for layer, operation, _ in net.nodes.values():
+        if not isinstance(operation, Linear | Sum | Route | Activation):
+            raise InputError(
+                f"There is no relevance rule for {layer.name!r}, a {type(layer).__name__}."
+            )
+
+    def rule(
+        place: int, inputs: list[Tensor], output: Tensor, relevance: Tensor
+    ) -> Sequence[Tensor]:
+        match operation := net.nodes[place].operation:
+            case Linear():
+                return for_linear(place, inputs, output, relevance)
+            case Sum() if signed:
+                return rules.in_proportion(operation, inputs, relevance)
+            case Sum():
+                return rules.to_same_sign(operation, inputs, output, relevance)
+            case Route():
+                return rules.along_gradient(operation, inputs, relevance)
+        return [relevance]
+
+    values = net.forward(images)
+    return net.backward(values, start(values[net.output]), rule)
+
+
+def lrp_epsilon(net: Network, images: Tensor, targets: Tensor, *, epsilon: float = 0.1) -> Tensor:
+    def rule(place: int, inputs: list[Tensor], _: Tensor, relevance: Tensor) -> list[Tensor]:
+        return rules.in_proportion(net.nodes[place].operation, inputs, relevance, epsilon)
+
+    return _relevance(net, images, lambda logits: logits * targets, rule, signed=True)
+
+
+def lrp_z(net: Network, images: Tensor, targets: Tensor) -> Tensor:
+    return lrp_epsilon(net, images, targets, epsilon=0)
+
+
+def lrp_alpha1_beta0(net: Network, images: Tensor, targets: Tensor) -> Tensor:
+    def rule(place: int, inputs: list[Tensor], output: Tensor, relevance: Tensor) -> list[Tensor]:
+        linear = net.linear(place)
+        # Where a unit is below zero, a negative bias could cancel the sum that it is divided by.
+        bias = ops.where(output > 0, linear.bias, ops.relu(linear.bias))
+        return rules.to_excitatory(linear, inputs[0], bias, relevance)
+
+    return _relevance(net, images, lambda logits: logits * targets, rule, signed=False)
+
+
+def deep_taylor(
+    net: Network,
+    images: Tensor,
+    targets: Tensor,
+    *,
+    bounds: tuple[ArrayLike, ArrayLike] | None = None,
+) -> Tensor:
+    """`bounds` are the least and the greatest possible pixel. A negative logit has no relevance."""
+    limits: dict[int, list[Tensor]] = {}
+    if bounds is not None:
+        limits[INPUT] = [ops.zeros_like(images[:1]) + np.float32(each) for each in bounds]  # type: ignore[arg-type]
+        if ops.any(images < limits[INPUT][0]) or ops.any(images > limits[INPUT][1]):
+            raise InputError(f"Some pixels lie outside the bounds {bounds}.")
+    for place, (_, operation, inputs) in net.nodes.items():  # through padding and rescaling
+        if isinstance(operation, Route | Scale) and all(source in limits for source in inputs):
+            ends = [operation(*each) for each in zip(*(limits[s] for s in inputs), strict=True)]
+            limits[place] = [ops.minimum(*ends), ops.maximum(*ends)]
+
+    def rule(place: int, inputs: list[Tensor], _: Tensor, relevance: Tensor) -> list[Tensor]:
+        linear, source = net.linear(place), net.nodes[place].inputs[0]
+        if isinstance(linear, Scale):
+            return [relevance]  # it has one input, and biases take nothing
+        if source in limits:
+            low, high = limits[source]
+            return rules.within_bounds(linear, inputs[0], low, high, relevance)
+        return rules.to_excitatory(linear, inputs[0], 0, relevance)
+
+    return _relevance(net, images, lambda logits: ops.relu(logits) * targets, rule, signed=False)
+
+
+METHODS: dict[str, Callable[..., Tensor]] = {
+    "gradient": gradient,
+    "input_x_gradient": input_x_gradient,
+    "guided_backprop": guided_backprop,
+    "smoothgrad": smoothgrad,
+    "integrated_gradients": integrated_gradients,
+    "deep_taylor": deep_taylor,
+    "lrp_z": lrp_z,
+    "lrp_epsilon": lrp_epsilon,
+    "lrp_alpha1_beta0": lrp_alpha1_beta0,
+    "grad_cam": grad_cam,
+}

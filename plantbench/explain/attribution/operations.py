@@ -1,0 +1,151 @@
+"""Keras layers as the five kinds of operation that the rules tell apart."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import keras
+import numpy as np
+from keras import activations, ops
+
+Tensor = Any
+
+
+def vjp(function: Callable[..., Tensor], *inputs: Tensor) -> tuple[Tensor, Callable]:
+    """`function(*inputs)`, and its transposed Jacobian. Keras has no operation for this."""
+    if keras.backend.backend() == "jax":
+        import jax
+
+        return jax.vjp(function, *inputs)
+    import tensorflow as tf
+
+    # Copies, or an input that is given twice would get both gradients, twice.
+    watched = [tf.identity(each) for each in inputs]
+    with tf.GradientTape() as tape:
+        tape.watch(watched)
+        output = function(*watched)
+    return output, lambda weights: tape.gradient(output, watched, weights, "zero")
+
+
+@dataclass(frozen=True)
+class Operation:
+    """As such, one of unknown kind: it has a gradient, and no other rule."""
+
+    function: Callable[..., Tensor]
+
+    def __call__(self, *inputs: Tensor) -> Tensor:
+        return self.function(*inputs)
+
+
+class Route(Operation):
+    """Each output is a copy of one input, or padding."""
+
+
+class Sum(Operation):
+    """Linear, with positive weights and no bias."""
+
+
+class Activation(Operation):
+    pass
+
+
+class Rectifier(Activation):
+    pass
+
+
+@dataclass(frozen=True)
+class Linear(Operation):
+    """`function(x, kernel) + bias`."""
+
+    kernel: Tensor
+    bias: Tensor
+
+    def __call__(self, *inputs: Tensor) -> Tensor:
+        return self.function(*inputs, self.kernel) + self.bias
+
+    def followed_by(self, scale: "Scale") -> "Linear":
+        factor = scale.kernel
+        if factor.shape[0] != self.kernel.shape[-1]:  # depthwise: the last two axes are outputs
+            factor = ops.reshape(factor, self.kernel.shape[-2:])
+        return replace(self, kernel=self.kernel * factor, bias=scale(self.bias))
+
+
+class Scale(Linear):
+    """A factor and an offset for each channel, like batch norm at inference."""
+
+
+ROUTES = """Concatenate Cropping2D Dropout Flatten GaussianDropout GaussianNoise GlobalMaxPooling2D
+    Identity MaxPooling2D Permute Reshape SpatialDropout2D ZeroPadding2D"""
+SUMS = "Add Average AveragePooling2D GlobalAveragePooling2D"
+ELEMENTWISE = "ELU LeakyReLU PReLU"
+FINAL = (activations.softmax, activations.sigmoid)  # what stands between logits and output
+
+
+def _activation(function: Callable) -> list[Operation]:
+    if function is activations.linear:
+        return []
+    if function in (activations.softmax, activations.log_softmax):
+        return [Operation(function)]  # not elementwise
+    rectifies = function in (activations.relu, activations.relu6)
+    return [(Rectifier if rectifies else Activation)(function)]
+
+
+def _scale(layer: Any, channels: int) -> Scale:
+    if isinstance(layer, keras.layers.BatchNormalization):
+        mean, variance = (
+            np.float64(ops.convert_to_numpy(v)) for v in (layer.moving_mean, layer.moving_variance)
+        )
+        factor = (ops.convert_to_numpy(layer.gamma) if layer.scale else 1) / np.sqrt(
+            variance + layer.epsilon
+        )
+        offset = (ops.convert_to_numpy(layer.beta) if layer.center else 0) - mean * factor
+    else:  # read off what it does to 0 and 1
+        offset, one = (np.ravel(layer(np.full((1, 1, 1, channels), x, "float32"))) for x in (0, 1))
+        factor = one - offset
+    return Scale(
+        ops.multiply, *(ops.convert_to_tensor(each, "float32") for each in (factor, offset))
+    )
+
+
+def _weighted(layer: Any, kind: str) -> list[Operation]:
+    bias = ops.convert_to_tensor(layer.bias if layer.use_bias else 0.0)
+    if kind == "Dense":
+        stages = [(ops.matmul, layer.kernel)]
+    else:
+        geometry = {key: getattr(layer, key) for key in ("strides", "padding", "dilation_rate")}
+        spatial = partial(ops.conv if kind == "Conv2D" else ops.depthwise_conv, **geometry)
+        if kind == "SeparableConv2D":
+            stages = [(spatial, layer.depthwise_kernel), (ops.conv, layer.pointwise_kernel)]
+        else:
+            stages = [(spatial, layer.kernel)]
+    biases = [ops.zeros(())] * (len(stages) - 1) + [bias]
+    linear = [
+        Linear(f, ops.convert_to_tensor(k), b) for (f, k), b in zip(stages, biases, strict=True)
+    ]
+    return [*linear, *_activation(layer.activation)]
+
+
+def operations_of(layer: Any, call: Callable[..., Tensor], input_shape: tuple) -> list[Operation]:
+    """What a layer does, in order. `call` runs it on its input tensors."""
+    kind = type(layer).__name__
+    # A subclass may compute anything, and channels must come last.
+    if type(layer) is not getattr(keras.layers, kind, None):
+        return [Operation(call)]
+    axis = np.ravel(getattr(layer, "axis", None) or -1).tolist()
+    channels_last = getattr(layer, "data_format", "channels_last") == "channels_last"
+    if kind in ("Dense", "Conv2D", "DepthwiseConv2D", "SeparableConv2D") and channels_last:
+        return _weighted(layer, kind)
+    if kind in ("BatchNormalization", "Normalization", "Rescaling") and axis in (
+        [-1],
+        [len(input_shape) - 1],
+    ):
+        return [_scale(layer, input_shape[-1])]
+    if kind == "Activation":
+        return _activation(layer.activation)
+    if kind == "Softmax" and axis == [-1]:
+        return _activation(activations.softmax)
+    if kind == "ReLU":
+        return [(Activation if layer.negative_slope else Rectifier)(call)]
+    kinds = {Route: ROUTES, Sum: SUMS, Activation: ELEMENTWISE}
+    return [next((made for made, names in kinds.items() if kind in names.split()), Operation)(call)]

@@ -16,7 +16,7 @@ PIXEL_MODELS = {
     "models": ["gplvm", "pca", "majority"],
     "cv.repeats": 1,
     "cv.folds": 2,
-    "images.size": 16,
+    "images.size": 32,
     "gplvm.inducing": [6, 10],
     "gplvm.dimensions": [3, 6],
     "pca.components": 8,

@@ -113,7 +113,13 @@ def _network_attention(data: DatasetResults, _: str) -> Iterator[str]:
 
 def _factors(data: DatasetResults, protocol: str) -> Iterator[str]:
     for model, node in data.of(protocol, "evaluation").items():
-        fits = [fit for repeat in node.attrs["fitted"] for fit in repeat if "selected" in fit]
+        folds = [fit for repeat in node.attrs["fitted"] for fit in repeat]
+        if empty := sum("no_solution" in fit for fit in folds):
+            yield (
+                f"In {empty} of {len(folds)} folds, the {data.title(model)} features were too "
+                "alike for the SVM to have a solution, and the commonest class was named."
+            )
+        fits = [fit for fit in folds if "selected" in fit]
         if weak := sum(fit["none_passed"] for fit in fits):
             yield (
                 f"In {weak} of {len(fits)} folds, no {data.title(model)} feature was related to "

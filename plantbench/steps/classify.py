@@ -69,8 +69,8 @@ def svm(
             break
         except Degenerate:
             continue
-    else:
-        raise Degenerate("the SVM has no solution at any γ and ν that were tried")
+    else:  # the features don't tell the images apart at all
+        return {**majority.function(label, fold, test_fold), "fitted": {"no_solution": True}}
 
     probability = np.zeros((len(fitted.labels), label.max() + 1))
     probability[:, fitted.classes] = fitted.probability

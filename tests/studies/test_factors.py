@@ -100,9 +100,9 @@ def test_a_second_run_computes_nothing_wherever_the_data_lies(copy, field, tmp_p
 
 
 def test_a_new_grid_point_that_loses_reruns_one_fit_and_one_pick(copy, field):
-    pb.run("factors", field, copy, settings=BOTH | {"gplvm.dimensions": [3, 6, 30]})
+    pb.run("factors", field, copy, settings=BOTH | {"gplvm.dimensions": [3, 6, 9]})
     assert computed(copy) == {
-        "field/models/gplvm/n_components/30",
+        "field/models/gplvm/n_components/9",
         "field/models/gplvm/n_components",
     }
 
@@ -200,6 +200,15 @@ def test_the_strict_svm_decides_an_image_regardless_of_the_other_test_images_and
             for data in [(features, label), (other_features, other_label)]
         )
         assert (before != after) == leaks
+
+
+def test_constant_features_name_the_commonest_class_and_say_so():
+    label, fold = np.arange(30) % 3 > 0, np.arange(30) // 15
+    selection = {"keep_first": None, "alpha": 0.1, "engine": "python"}
+    options = selection, False, 2, False, (3, 1), 0
+    output = svm.function(np.zeros((30, 2)), None, label * 1, np.arange(30), fold, 0, *options)
+    assert output["fitted"] == {"no_solution": True}
+    assert output["predicted"][1].all()
 
 
 def test_shuffled_labels_give_chance_and_true_ones_do_not(tmp_path):

@@ -6,6 +6,7 @@ import GPy
 import numpy as np
 
 from plantbench.checkpoint import Checkpoint
+from plantbench.errors import InputError
 from plantbench.models.gplvm.bound import Parameters
 
 LEG = 1000  # iterations between chances to save, and GPy's default for a whole fit
@@ -45,6 +46,8 @@ def gpy_gradient(model: Any) -> Parameters:
 
 def default_model(Y: np.ndarray, n_components: int, n_inducing: int, seed: int) -> Any:
     """GPy's own start. It draws from NumPy's global generator, which is left as it was."""
+    if n_components > min(Y.shape):
+        raise InputError(f"GPy can't start {n_components} dimensions from data of shape {Y.shape}.")
     before = np.random.get_state()
     np.random.seed(seed)
     try:

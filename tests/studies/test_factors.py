@@ -125,7 +125,7 @@ def test_each_steps_numbers_change_only_with_its_version(done, request):
         stored = result(done, name.removeprefix("field/"))
         arrays = {f: a for f in sorted(stored.dimensions) if (a := stored[f]).dtype.kind != "U"}
         sizes = {
-            f: float(f"{np.nanmean(np.abs(a) * np.linspace(1, 2, a.size).reshape(a.shape)):.6g}")
+            f: float(f"{np.nansum(np.abs(a).ravel() * np.linspace(1, 2, a.size)) / a.size:.6g}")
             for f, a in arrays.items()
         }
         now.setdefault(task["step"], {"version": stored.provenance["step_version"], **sizes})

@@ -82,7 +82,8 @@ class Ledger:
         work, chain = dict[str | Task, float](), defaultdict[Task, float](float)
         for task in (task for task, state in states.items() if state in ("waiting", "running")):
             pace = (measured[task.step] + overall) / (guessed[task.step] + 1)
-            left = max(0, task.seconds * pace - elapsed.get(self.keys.get(task, ""), 0))
+            spent = elapsed.get(self.keys.get(task, ""), 0)
+            left = max(task.seconds * pace - spent, spent / 10)  # one that is overdue isn't done
             chain[task] = left + max((chain[needed] for needed in task.needs), default=0)
             work[self.keys.get(task, task)] = left  # tasks with one key are computed once
         return max([sum(work.values()) / max(1, workers), *chain.values()])

@@ -186,7 +186,7 @@ def deep_taylor(
     """`bounds` are the least and the greatest possible pixel. A negative logit has no relevance."""
     limits: dict[int, list[Tensor]] = {}
     if bounds is not None:
-        limits[INPUT] = [ops.zeros_like(images[:1]) + np.float32(each) for each in bounds]  # type: ignore[arg-type]
+        limits[INPUT] = [ops.zeros_like(images[:1]) + np.asarray(b, "float32") for b in bounds]
         if ops.any(images < limits[INPUT][0]) or ops.any(images > limits[INPUT][1]):
             raise InputError(f"Some pixels lie outside the bounds {bounds}.")
     for place, (_, operation, inputs) in net.nodes.items():  # through padding and rescaling

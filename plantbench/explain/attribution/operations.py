@@ -93,19 +93,14 @@ def _activation(function: Callable) -> list[Operation]:
 
 def _scale(layer: Any, channels: int) -> Scale:
     if isinstance(layer, keras.layers.BatchNormalization):
-        mean, variance = (
-            np.float64(ops.convert_to_numpy(v)) for v in (layer.moving_mean, layer.moving_variance)
+        factor = (layer.gamma if layer.scale else 1) / ops.sqrt(
+            layer.moving_variance + layer.epsilon
         )
-        factor = (ops.convert_to_numpy(layer.gamma) if layer.scale else 1) / np.sqrt(
-            variance + layer.epsilon
-        )
-        offset = (ops.convert_to_numpy(layer.beta) if layer.center else 0) - mean * factor
+        offset = (layer.beta if layer.center else 0) - layer.moving_mean * factor
     else:  # read off what it does to 0 and 1
-        offset, one = (np.ravel(layer(np.full((1, 1, 1, channels), x, "float32"))) for x in (0, 1))
+        offset, one = (ops.ravel(layer(ops.full((1, 1, 1, channels), x))) for x in (0.0, 1.0))
         factor = one - offset
-    return Scale(
-        ops.multiply, *(ops.convert_to_tensor(each, "float32") for each in (factor, offset))
-    )
+    return Scale(ops.multiply, factor, offset)
 
 
 def _weighted(layer: Any, kind: str) -> list[Operation]:
@@ -133,17 +128,15 @@ def operations_of(layer: Any, call: Callable[..., Tensor], input_shape: tuple) -
     if type(layer) is not getattr(keras.layers, kind, None):
         return [Operation(call)]
     axis = np.ravel(getattr(layer, "axis", None) or -1).tolist()
+    on_last_axis = axis in ([-1], [len(input_shape) - 1])
     channels_last = getattr(layer, "data_format", "channels_last") == "channels_last"
     if kind in ("Dense", "Conv2D", "DepthwiseConv2D", "SeparableConv2D") and channels_last:
         return _weighted(layer, kind)
-    if kind in ("BatchNormalization", "Normalization", "Rescaling") and axis in (
-        [-1],
-        [len(input_shape) - 1],
-    ):
+    if kind in ("BatchNormalization", "Normalization", "Rescaling") and on_last_axis:
         return [_scale(layer, input_shape[-1])]
     if kind == "Activation":
         return _activation(layer.activation)
-    if kind == "Softmax" and axis == [-1]:
+    if kind == "Softmax" and on_last_axis:
         return _activation(activations.softmax)
     if kind == "ReLU":
         return [(Activation if layer.negative_slope else Rectifier)(call)]

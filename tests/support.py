@@ -31,6 +31,7 @@ ALL_MODELS = PIXEL_MODELS | {
     "networks.width": 0.0625,
     "networks.size": 32,
     "vgg16.epochs": 2,
+    "vgg16.plain_epochs": 0,
     "cae.code_sizes": [3],
     "cae.runs": 1,
     "cae.epochs": 2,

@@ -3,9 +3,10 @@ import re
 import pytest
 from support import ROOT
 
-from plantbench import InputError
+from plantbench import InputError, load_dataset
 from plantbench.engine.clusters.site import Pool, Site, read_site
 from plantbench.strict_settings import known_keys
+from plantbench.studies.factors.graph import Graph
 from plantbench.studies.factors.settings import FactorsSettings, Protocol
 from plantbench.studies.job import load_job, parse_overrides
 
@@ -48,6 +49,12 @@ def test_the_full_sweep_uses_r_for_the_paper_alone_unless_the_engine_is_set():
 def test_a_bad_setting_is_named(assignment, message):
     with pytest.raises(InputError, match=re.escape(message)):
         load_job("factors", False, parse_overrides([assignment]))
+
+
+def test_the_last_epochs_can_go_without_augmentation(field):
+    settings = load_job("factors", False, {"vgg16.epochs": 3, "vgg16.plain_epochs": 1}).settings
+    views = Graph(settings, load_dataset(field), "field").views
+    assert [view.arguments["view_seed"] is None for view in views] == [False, False, True]
 
 
 def test_the_shipped_files_load():

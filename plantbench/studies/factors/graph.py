@@ -83,7 +83,10 @@ class Graph:
 
     @cached_property
     def views(self) -> list[Task]:
-        return [self._trunk(f"view{e}", self.seed("view", e)) for e in range(self.s.vgg16.epochs)]
+        """What the classifier trains on in each epoch."""
+        epochs, plain = self.s.vgg16.epochs, self.s.vgg16.plain_epochs
+        augmented = [self._trunk(f"view{e}", self.seed("view", e)) for e in range(epochs - plain)]
+        return augmented + [self.encoded] * min(plain, epochs)
 
     def _extractor(self, model: str, name: str, size: Any, seed: int, **fold: Any) -> Task:
         s, common = self.s, {"pixels": self.pixels, "size": size, **fold}

@@ -101,6 +101,7 @@ class Autoencoder(Settings):
 
 class VGG16(Settings):
     epochs: PositiveInt = 50
+    plain_epochs: NonNegativeInt = 0
     learning_rate: PositiveFloat = 1e-4
 
 

@@ -16,7 +16,13 @@ from plantbench.studies.factors.settings import MODELS, FactorsSettings
 BUDGETS = {
     "gplvm": ["gplvm.inducing", "gplvm.dimensions", "gplvm.max_iter"],
     "cae": ["cae.code_sizes", "cae.runs", "cae.epochs", "cae.decoder_width", "networks.width"],
-    "vgg16": ["vgg16.epochs", "vgg16.learning_rate", "networks.width", "networks.weights"],
+    "vgg16": [
+        "vgg16.epochs",
+        "vgg16.plain_epochs",
+        "vgg16.learning_rate",
+        "networks.width",
+        "networks.weights",
+    ],
     None: [
         "cv.repeats",
         "cv.folds",

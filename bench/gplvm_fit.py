@@ -52,6 +52,6 @@ if __name__ == "__main__":
     parser.add_argument("--out", type=Path)
     args = parser.parse_args()
     images = list(pb.load_dataset(args.data).images)
-    size = default_size(images)
+    size = default_size(np.array([image.shape[1] for image in images]))
     Y = scale([model_pixels(image, size, "excess_green").ravel() for image in images])
     finish([compare(Y, case) for case in args.case or CASES], args.out)

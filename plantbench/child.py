@@ -15,6 +15,20 @@ from multiprocessing.connection import Connection, Pipe
 from pkgutil import resolve_name
 from typing import Any
 
+# With one thread for each task, results don't depend on how many cores a worker has.
+ONE_THREAD = {
+    **{f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "NUMBA")},
+    "VECLIB_MAXIMUM_THREADS": "1",
+    "TF_NUM_INTRAOP_THREADS": "1",
+    "TF_NUM_INTEROP_THREADS": "1",
+}
+TENSORFLOW = {
+    "TF_ENABLE_ONEDNN_OPTS": "1",
+    "TF_FORCE_GPU_ALLOW_GROWTH": "true",  # or TensorFlow takes all the memory, and starves CuPy
+    "TF_CPP_MIN_LOG_LEVEL": "2",
+    "KERAS_BACKEND": "tensorflow",
+}
+
 
 class ChildError(RuntimeError):
     """The call raised. The message is its traceback."""
@@ -35,7 +49,7 @@ class Child:
     def __init__(self, environment: Mapping[str, str]) -> None:
         self._pipe, theirs = Pipe()
         self.process = subprocess.Popen(
-            [sys.executable, "-P", "-X", "faulthandler", "-m", __name__, str(theirs.fileno())],
+            [sys.executable, "-Pu", "-X", "faulthandler", "-m", __name__, str(theirs.fileno())],
             pass_fds=[theirs.fileno()],
             stdin=subprocess.DEVNULL,
             env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path), **environment},

@@ -12,6 +12,7 @@ import typer
 from typer import Argument, Option
 
 from plantbench import __version__
+from plantbench.child import TENSORFLOW
 from plantbench.errors import InputError, TasksFailed, is_disk_full
 
 app = typer.Typer(
@@ -33,6 +34,12 @@ def _stop(number: int, _: FrameType | None) -> None:
     raise Stopped(number)
 
 
+def _stop_on_signals() -> None:
+    for each in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1):
+        if each != signal.SIGHUP or signal.getsignal(each) != signal.SIG_IGN:  # as under nohup
+            signal.signal(each, _stop)
+
+
 def _print_version(wanted: bool) -> None:
     if wanted:
         print(f"plantbench {__version__}")
@@ -50,7 +57,9 @@ def _plantbench(
 
 @app.command()
 def run(
-    job: Annotated[str, Argument(metavar="JOB", help="demo, factors, or a TOML job file.")],
+    job: Annotated[
+        str, Argument(metavar="JOB", help="demo, factors, stress, species, audit, or a TOML file.")
+    ],
     data: Annotated[
         list[Path] | None, Option(help="A data set, in place of the job's. May be repeated.")
     ] = None,
@@ -70,9 +79,7 @@ def run(
     ] = False,
 ) -> None:
     """Run a study. The same command again resumes it."""
-    for each in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1):
-        if each != signal.SIGHUP or signal.getsignal(each) != signal.SIG_IGN:  # as under nohup
-            signal.signal(each, _stop)
+    _stop_on_signals()
     from plantbench import runner
     from plantbench.studies.job import parse_overrides
 
@@ -105,8 +112,68 @@ def report(directory: RunDirectory) -> None:
 
 
 @app.command()
+def inspect(
+    path: Annotated[Path, Argument(metavar="PATH", help="A data set.")],
+    out: Annotated[
+        Path | None, Option(help="The folder for the page. [default: results/runs/inspect-NAME]")
+    ] = None,
+    image_type: Annotated[
+        list[str] | None, Option(help="Of an ImageCLEF package. [default: scan]")
+    ] = None,
+) -> None:
+    """What a data set holds, and what is wrong with it."""
+    from plantbench import inspection
+
+    print(inspection.inspect(path, out, tuple(image_type or ["scan"])))
+
+
+@app.command()
+def predict(
+    directory: RunDirectory,
+    images: Annotated[list[Path], Argument(metavar="IMAGE...", help="Files, or folders of them.")],
+    model: Annotated[
+        str | None, Option(help="One of the run's. [default: its most accurate]")
+    ] = None,
+    out: Annotated[
+        Path | None, Option(help="The output folder. [default: DIR/predicted/N]")
+    ] = None,
+    maps: Annotated[bool, Option(help="Draw what speaks for each label.")] = True,
+    dataset: Annotated[str | None, Option(help="Which, if the run has several.")] = None,
+    data: Annotated[Path | None, Option(help="The training images, if they have moved.")] = None,
+    cluster: Annotated[str, Option(help="Where to fit: local, or a SLURM cluster file.")] = "local",
+) -> None:
+    """Label and explain new images with a run's model, refitted to all its data."""
+    _stop_on_signals()
+    os.environ.update(TENSORFLOW | dict(os.environ))
+    from plantbench.prediction import predict
+
+    table = predict(directory, images, model, out, maps, dataset, data, cluster)
+    for row in table.to_dict("records"):
+        answer = f"{row['predicted']}\t{row['probability']:.1%}"
+        print(
+            f"{row['file']}\t"
+            + (f"none of the known; nearest: {answer}" if row.get("unknown") else answer)
+        )
+    print(f"By {table.model[0]}. Stored: {table.attrs['out'] / 'predictions.csv'}")
+
+
+@app.command()
+def init(
+    folder: Annotated[Path, Argument(metavar="[DIR]", help="Where they go.")] = Path(),
+    data: Annotated[Path | None, Option(help="The data set for the job to name.")] = None,
+) -> None:
+    """Write job, cluster and sbatch files to edit. Nothing is overwritten."""
+    from plantbench import starter
+
+    print("Wrote", ", ".join(map(str, starter.write(folder, data))))
+    print(f"Name your data in {folder / 'job.toml'}, and run it with `plantbench run --quick`.")
+
+
+@app.command()
 def fetch(
-    names: Annotated[list[str], Argument(metavar="NAME...", help="carrot, beet or weights.")],
+    names: Annotated[
+        list[str], Argument(metavar="NAME...", help="carrot, beet, weights, or one network.")
+    ],
     to: Annotated[Path, Option(help="Where data sets go, each in its own folder.")] = Path("data"),
     mirror: Annotated[
         str | None, Option(metavar="URL", help="A copy of the authors' repository.")
@@ -116,16 +183,41 @@ def fetch(
     from plantbench.data.fetch import FOLDERS, SOURCE, download, listing
     from plantbench.models import weights
 
-    if unknown := [name for name in names if name not in (*FOLDERS, "weights")]:
-        raise InputError(f"Can't fetch {unknown[0]!r}, only {', '.join(FOLDERS)} and weights.")
+    known = [*FOLDERS, "weights", *weights.REPOSITORIES]
+    if unknown := [name for name in names if name not in known]:
+        raise InputError(f"Can't fetch {unknown[0]!r}, only {', '.join(known)}.")
     for name in names:
-        if name == "weights":
-            print(f"weights: {weights.locate('imagenet', download=True)}")
-        else:
+        if name in FOLDERS:
             count = download(listing(name), to / name, mirror or SOURCE)
             print(
                 f"{name}: {to / name}, checked, with {count} new files (Wöber et al. 2021, GPL-3.0)"
             )
+        else:
+            for network in weights.OF_DEFAULT_MODELS if name == "weights" else [name]:
+                print(f"{network}: {weights.locate(network, 'imagenet', download=True)}")
+
+
+@app.command()
+def bench(
+    names: Annotated[
+        list[str] | None, Argument(metavar="[NAME]...", help="Cases. [default: all]")
+    ] = None,
+    out: Annotated[Path, Option(help="The output folder.")] = Path("results/runs/bench"),
+    compare: Annotated[
+        list[Path] | None,
+        Option(
+            metavar="DIR", help="Flag what is slower than there. Given twice, only compare those."
+        ),
+    ] = None,
+    list_cases: Annotated[bool, Option("--list", help="Print the cases.")] = False,
+) -> None:
+    """Time each feature beside its baseline, and write the timing report."""
+    from plantbench.bench import suite
+
+    if list_cases:
+        print(suite.listing())
+    elif not suite.run(names or [], out, compare or []):
+        raise typer.Exit(1)
 
 
 @app.command()
@@ -166,6 +258,8 @@ def main() -> None:
             sys.exit(subprocess.call(["scontrol", "requeue", job]))
         _fail("Stopped. Finished tasks are kept: the same command resumes.", 128 + stop.args[0])
     except OSError as error:
+        if isinstance(error, PermissionError | NotADirectoryError | FileExistsError):
+            _fail(f"plantbench: Can't use {error.filename}: {error.strerror}.", 2)
         if not is_disk_full(error):
             raise
         _fail("The disk is full. Finished tasks are kept: free some space, and run this again.", 1)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from plantbench.data.dataset import SYNTHETIC_MARK, Dataset
-from plantbench.data.layouts import load_dataset
+from plantbench.data.layouts.load import load_dataset
 from plantbench.data.synthetic import write_field
 from plantbench.engine.clusters import mpi
 from plantbench.engine.clusters.base import Cluster
@@ -23,7 +23,6 @@ from plantbench.engine.run import compute
 from plantbench.engine.store import Store
 from plantbench.errors import InputError, TasksFailed
 from plantbench.report.publish import PRODUCTS, publish
-from plantbench.studies.factors.study import Factors
 from plantbench.studies.job import load_job
 
 Paths = str | PathLike | Sequence[str | PathLike]
@@ -60,13 +59,14 @@ def run(
         return None
     folder = RunFolder(Path(out or f"results/runs/{Path(job).stem}").expanduser().resolve())
     progress = Progress()
-    with closing(_cluster(str(cluster), workers, folder, progress)) as chosen:
+    with closing(cluster_named(str(cluster), workers, folder, progress)) as chosen:
         spec = load_job(str(job), quick, settings or {})
         _refuse_to_overwrite(folder)
         paths = ([data] if isinstance(data, str | PathLike) else list(data)) or spec.data
         if not paths and job == "demo":
             paths = [_demo_images(folder)]
-        study = Factors(spec.settings, _datasets(paths))
+        datasets, sources = _datasets(paths, spec.settings.image_types)
+        study = spec.study(spec.settings, datasets)
         results = study.results()
         ledger = Ledger(results, Store(folder.store))
         if dry_run:
@@ -75,7 +75,10 @@ def run(
         if ledger.ready:
             study.prepare()
             chosen.check()
-        about = {"run": {**study.description(), "results": [task.name for task in results]}}
+        about = {
+            "run": {**study.description(), "results": [task.name for task in results]},
+            "sources": sources,
+        }
         with folder.locked():
             status = compute(ledger, chosen, folder, progress, about)
             publish(folder, status)
@@ -86,7 +89,7 @@ def run(
     return Run(folder.path, counts["done"], counts["stored"])
 
 
-def _cluster(name: str, workers: int | None, folder: RunFolder, progress: Progress) -> Cluster:
+def cluster_named(name: str, workers: int | None, folder: RunFolder, progress: Progress) -> Cluster:
     if name == "mpi":
         return mpi.MPICluster(progress.say, folder)
     if workers is not None and workers < 1:
@@ -113,16 +116,20 @@ def _demo_images(folder: RunFolder) -> Path:
         return images if (images / SYNTHETIC_MARK).exists() else write_field(images)
 
 
-def _datasets(paths: Sequence[str | PathLike]) -> dict[str, Dataset]:
+def _datasets(
+    paths: Sequence[str | PathLike], image_types: list[str]
+) -> tuple[dict[str, Dataset], dict[str, str]]:
+    """Each by its name, and where it came from."""
     if not paths:
         raise InputError("There is no data: give --data PATH, or list `data` in the job file.")
-    datasets: dict[str, Dataset] = {}
-    for data in map(load_dataset, paths):
+    datasets, sources = dict[str, Dataset](), dict[str, str]()
+    for path in paths:
+        data = load_dataset(path, image_types)
         name = re.sub(r"[^\w .-]+", "_", data.name).strip("_. ") or "data"  # it names Zarr groups
         if name in datasets:
-            raise InputError(f"{datasets[name].source} and {data.source} have the same name.")
-        datasets[name] = data
-    return datasets
+            raise InputError(f"{sources[name]} and {path} have the same name.")
+        datasets[name], sources[name] = data, str(Path(path).expanduser().resolve())
+    return datasets, sources
 
 
 def _plan(ledger: Ledger) -> str:

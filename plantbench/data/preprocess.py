@@ -1,6 +1,6 @@
-"""From photographs to the arrays that the models see, as in Wöber et al. 2021."""
+"""From photographs to the arrays that the models see."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import numpy as np
 from PIL import Image
@@ -31,9 +31,9 @@ def resize_bilinear(image: np.ndarray, size: int) -> np.ndarray:
     return image
 
 
-def default_size(images: Iterable[np.ndarray]) -> int:
+def default_size(widths: np.ndarray) -> int:
     """The narrowest image's width, as in the paper, but at most 64."""
-    return max(3, min(64, *(image.shape[1] for image in images)))
+    return int(np.clip(widths.min(), 3, 64))
 
 
 def model_pixels(rgb: np.ndarray, size: int, colour: str) -> np.ndarray:
@@ -58,3 +58,30 @@ def network_input(pixels: np.ndarray, size: int) -> np.ndarray:
 def thumbnail(rgb: np.ndarray, size: int) -> np.ndarray:
     """The image for people to look at: antialiased, and as square as the models see it."""
     return np.asarray(Image.fromarray(rgb).resize((size, size), Image.Resampling.LANCZOS))
+
+
+def content_of(own: Sequence[int], shape: Sequence[int], pad: bool) -> tuple[slice, ...]:
+    """The rows and columns that an image of its `own` shape takes up in a frame."""
+    scale = min(shape[0] / own[0], shape[1] / own[1])
+    sides = [max(1, round(scale * side)) for side in own[:2]] if pad else shape
+    return tuple(slice((f - s) // 2, (f - s) // 2 + s) for f, s in zip(shape, sides, strict=True))
+
+
+def framed(image: np.ndarray, shape: Sequence[int], pad: bool = False) -> np.ndarray:
+    """At (height, width): stretched, or with `pad` kept in shape on white. A mask keeps its levels."""
+    is_mask, part = image.ndim == 2, content_of(image.shape, shape, pad)
+    frame = np.full((*shape, *image.shape[2:]), 0 if is_mask else 255, dtype=image.dtype)
+    method = Image.Resampling.NEAREST if is_mask else Image.Resampling.BICUBIC
+    frame[part] = Image.fromarray(image).resize(frame[part].shape[1::-1], method, reducing_gap=3)
+    return frame
+
+
+def shape_like(aspect: float, size: int, multiple: int) -> list[int]:
+    """The height and width with this aspect (width over height) and about size² pixels."""
+    sides = size / aspect**0.5, size * aspect**0.5
+    return [max(1, round(side / multiple)) * multiple for side in sides]
+
+
+def posed(images: np.ndarray, pose: int) -> np.ndarray:
+    """(N, H, W, ...) in one of four poses that move no pixel off the grid. 0 is as they are."""
+    return np.flip(images, [(), (1, 2), (2,), (1,)][pose])

@@ -1,6 +1,10 @@
-"""Folds for cross-validation, as each sample's fold number."""
+"""Splits, as each sample's fold number. A single split tests fold 0."""
+
+import hashlib
 
 import numpy as np
+
+NEVER_TESTED, UNUSED = -1, -2
 
 
 def shuffled_folds(count: int, folds: int, seed: int) -> np.ndarray:
@@ -23,3 +27,33 @@ def grouped_folds(labels: np.ndarray, groups: np.ndarray, folds: int, seed: int)
         fold_of_group[each] = fold = np.lexsort((held.sum(1), held @ shares[each]))[0]
         held[fold] += shares[each]
     return fold_of_group[group]
+
+
+def held_out(
+    labels: np.ndarray, groups: np.ndarray, share: float, seed: int, split_lone: bool = False
+) -> np.ndarray:
+    """A mask of whole groups with about this share of each class, and never more than half of one.
+
+    With `split_lone`, a class that has no group to spare gives single images instead. The order
+    comes from the groups' names, so that a new class leaves the others' choice as it was.
+    """
+    label, group = (np.unique(each, return_inverse=True)[1] for each in (labels, groups))
+    sizes = np.bincount(label)
+    held, chosen = np.zeros(len(sizes)), np.zeros(len(label), dtype=bool)
+    members = np.split(np.argsort(group, kind="stable"), np.cumsum(np.bincount(group))[:-1])
+    members.sort(key=lambda rows: hashlib.sha256(f"{seed} {groups[rows[0]]}".encode()).digest())
+    for wanted, most in [(share, min(1.5 * share, max(share, 0.5))), (1e-9, 0.5)]:
+        for rows in (rows for rows in members if not chosen[rows[0]]):
+            added = np.bincount(label[rows], minlength=len(sizes))
+            needed, fitting = held < wanted * sizes, held + added <= most * sizes
+            if needed[added > 0].any() and fitting[added > 0].all():
+                chosen[rows], held = True, held + added
+    for each in np.flatnonzero((held == 0) & (sizes > 1)) if split_lone else ():
+        rows = np.random.default_rng(seed).permutation(np.flatnonzero(label == each))
+        chosen[rows[: max(1, round(share * len(rows)))]] = True
+    return chosen
+
+
+def sides(fold: np.ndarray, test_fold: int) -> tuple[np.ndarray, np.ndarray]:
+    """Masks of the training and the test images."""
+    return (fold != test_fold) & (fold != UNUSED), fold == test_fold

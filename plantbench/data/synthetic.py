@@ -1,6 +1,7 @@
-"""Generated field images with known plant masks: a feathery crop, and round-leaved weeds."""
+"""Generated images with known masks, and no shortcut: a field of crop and weeds, and single leaves."""
 
 import csv
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -63,7 +64,41 @@ def write_field(folder: Path, plots: int = 20, plants_per_plot: int = 8, seed: i
             rows.append(
                 (f"images/{name}", "crop" if crop else "weed", f"plot-{plot}", f"masks/{name}")
             )
+    return _finished(folder, rows)
+
+
+def _finished(folder: Path, rows: list) -> Path:
     with (folder / "labels.csv").open("w", newline="") as stream:
         csv.writer(stream).writerows(rows)
     (folder / SYNTHETIC_MARK).write_text("plantbench generated these images. No plant is real.\n")
     return folder
+
+
+def _leaf(rng: np.random.Generator, kind: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """An image and its mask. `kind` draws the outline and the lesions' colour that its class shares."""
+    lobes, depth, slenderness = kind.integers(2, 9), kind.uniform(0.05, 0.25), kind.uniform(1, 2)
+    row, column = (np.indices((SIDE, SIDE)) - SIDE / 2) / (SIDE * rng.uniform(0.28, 0.34))
+    point = (row + 1j * column) * np.exp(1j * rng.normal(0, 0.1))
+    point = point.real + 1j * slenderness * point.imag
+    leaf = np.abs(point) < 1 + depth * np.cos(lobes * np.angle(point))
+    spots = rng.choice(np.argwhere(np.abs(point) < 0.6), 2)
+    lesion = leaf & (np.linalg.norm(np.moveaxis(np.indices(leaf.shape), 0, -1)[..., None, :] - spots, axis=-1).min(-1) < 4)
+    image = np.full((SIDE, SIDE, 3), rng.uniform(215, 245))
+    image[leaf], image[lesion] = np.array([70, 135, 55]) * rng.uniform(0.85, 1.15), kind.uniform(20, 240, 3)
+    noisy = np.clip(image + rng.normal(0, 5, image.shape), 0, 255)
+    return noisy.astype(np.uint8), np.select([lesion, leaf], [255, 128]).astype(np.uint8)
+
+
+def write_leaves(folder: Path, counts: Sequence[int] = (24, 24, 24), seed: int = 0) -> Path:
+    """So many leaves of each class, on paper, with masks of leaf and lesions. Two share a plant."""
+    rows = [("file", "label", "group", "mask")]
+    for part in ("images", "masks"):
+        (folder / part).mkdir(parents=True, exist_ok=True)
+    for kind, count in enumerate(counts):
+        for number in range(count):
+            name = f"{kind:02}-{number}.png"
+            made = _leaf(np.random.default_rng([seed, kind, number]), np.random.default_rng(kind))
+            for part, array in zip(("images", "masks"), made, strict=True):
+                Image.fromarray(array).save(folder / part / name)
+            rows.append((f"images/{name}", f"kind {kind:02}", f"{kind}-{number // 2}", f"masks/{name}"))
+    return _finished(folder, rows)

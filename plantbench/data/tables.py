@@ -1,4 +1,4 @@
-"""CSV files as people save them. Every cell stays text."""
+"""CSV and Excel files as people save them. Every cell stays text."""
 
 import csv
 import io
@@ -7,14 +7,59 @@ from pathlib import Path
 
 from plantbench.errors import InputError
 
+SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm")
 SEPARATORS = ",;\t|"
+OTHER_NAMES = {"file": ("filename", "file_name", "file name", "image", "path"), "label": ("class",)}
 Row = tuple[int, list[str]]  # line number, cells
 
 
 def _split(text: str, separator: str) -> list[Row]:
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    rows = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
-    return [(line, cells) for line, cells in rows if any(cells)]
+    return [(reader.line_num, cells) for cells in reader]
+
+
+def _sheets(path: Path) -> list[list[Row]]:
+    from openpyxl import load_workbook
+
+    def text(cell: object) -> str:
+        value, shown_as = getattr(cell, "value", None), getattr(cell, "number_format", "")
+        if isinstance(value, int) and re.fullmatch("0+", shown_as or ""):
+            return str(value).zfill(len(shown_as))  # the 01 that its author sees
+        return "" if value is None else str(value)
+
+    try:
+        sheets = load_workbook(path, data_only=True).worksheets
+    except Exception as error:  # the library's errors have no common base
+        raise InputError(f"Can't read {path} as an Excel workbook: {error}") from None
+    return [list(enumerate(([*map(text, row)] for row in sheet.rows), 1)) for sheet in sheets]
+
+
+def _readings(path: Path) -> list[list[Row]]:
+    """The rows that aren't empty: of each sheet, or by each separator."""
+    if path.suffix.lower().startswith(".xls"):
+        readings = _sheets(path)
+    else:
+        try:
+            text = path.read_text(encoding="utf-8-sig")
+            readings = [_split(text, separator) for separator in SEPARATORS]
+        except (OSError, UnicodeDecodeError, csv.Error) as error:
+            raise InputError(f"Can't read {path} as a UTF-8 CSV file: {error}") from None
+    stripped = [[(n, [cell.strip() for cell in cells]) for n, cells in rows] for rows in readings]
+    return [[(line, cells) for line, cells in rows if any(cells)] for rows in stripped]
+
+
+def _under_header(rows: list[Row], required: list[str]) -> tuple[list[str], list[Row]] | None:
+    for i, (_, cells) in enumerate(rows):
+        header = [cell.lower() for cell in cells]
+        for name in (name for name in required if name not in header):
+            header = [name if cell in OTHER_NAMES.get(name, ()) else cell for cell in header]
+        if set(required) <= set(header):
+            return header, rows[i + 1 :]
+    return None
+
+
+def has_columns(path: Path, required: list[str]) -> bool:
+    return any(_under_header(rows, required) for rows in _readings(path))
 
 
 def read_table(
@@ -22,19 +67,15 @@ def read_table(
 ) -> list[tuple[str, dict[str, str]]]:
     """Each row's place, for messages, and its cells by lower-case column name.
 
-    The header is the first row that names the required columns; that also settles the separator.
-    With `header_optional`, a table that has none holds just those columns, in order.
+    The header is the first row that names the required columns; that also settles the separator
+    or the sheet. With `header_optional`, a table that has none holds just those columns, in order.
     """
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-        readings = [_split(text, separator) for separator in SEPARATORS]
-    except (OSError, UnicodeDecodeError, csv.Error) as error:
-        raise InputError(f"Can't read {path} as a UTF-8 CSV file: {error}") from None
-    for rows in readings:
-        for i, (_, cells) in enumerate(rows):
-            header = [cell.lower() for cell in cells]
-            if set(required) <= set(header):
-                return _records(path, header, required, rows[i + 1 :])
+    readings = _readings(path)
+    found = list(filter(None, (_under_header(rows, required) for rows in readings)))
+    if len(found) > 1:
+        raise InputError(f"{path} has more than one sheet or table with {', '.join(required)}.")
+    if found:
+        return _records(path, found[0][0], required, found[0][1])
     if not header_optional:
         raise InputError(f"{path} needs a header row with the columns {', '.join(required)}.")
     rows = max(readings, key=lambda rows: sum(len(cells) >= len(required) for _, cells in rows))

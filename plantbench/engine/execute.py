@@ -66,7 +66,8 @@ def execute(order: Order, device: str, worker: str) -> Outcome:
     if ref := store.find(order.key, thorough=True):
         return Outcome("done", ref=ref)
 
-    # A task that reads outside data names its hash; all that descend from it inherit that.
+    # A task that reads outside data has its `source`, and names its hash. All that descend from it
+    # inherit the hash; the source, a long list of files, isn't recorded.
     data_hashes = {order.arguments["data_hash"]} if "data_hash" in order.arguments else set()
 
     def load(leaf: Any) -> Any:
@@ -86,15 +87,16 @@ def execute(order: Order, device: str, worker: str) -> Outcome:
         if "checkpoint" in inspect.signature(step.function).parameters:
             arguments["checkpoint"] = checkpoint
         output = step.function(**arguments)
+        recorded = {name: each for name, each in order.arguments.items() if name != "source"}
         provenance = {
             "step": step.name,
             "step_version": step.version,
-            "arguments": substitute(order.arguments, _described),
+            "arguments": substitute(recorded, _described),
             "data_hashes": sorted(data_hashes),
             "versions": versions.in_use(),
             "device": device,
             "worker": worker,
-            "started": datetime.fromtimestamp(started, UTC).isoformat(timespec="seconds"),
+            "started": datetime.fromtimestamp(started, UTC).isoformat(timespec="milliseconds"),
             "seconds": round(time.time() - started, 3),
             "resumed": checkpoint.resumed,
         }

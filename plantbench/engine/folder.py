@@ -17,6 +17,7 @@ from plantbench.errors import InputError
 @dataclass(frozen=True)
 class RunFolder:
     path: Path
+    work: str = "status"  # names the status file, so that a later fit leaves the run's alone
 
     @property
     def store(self) -> Path:
@@ -32,7 +33,7 @@ class RunFolder:
 
     @property
     def status(self) -> Path:
-        return self.store / "status.json"
+        return self.store / f"{self.work}.json"
 
     def log_of(self, task_name: str) -> Path:
         return self.logs / (re.sub(r"[^\w-]+", ".", task_name) + ".log")

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
+from plantbench.engine.replay import chains
 from plantbench.engine.store import Store
 from plantbench.engine.task import Ref, Step, Task, key_of, with_dependencies
 
@@ -22,11 +23,7 @@ class Ledger:
         self.seconds: dict[str, float] = {}  # of what this run computed
 
         # The longest chain of work that waits for a task decides how soon it starts.
-        self.urgency: dict[Task, float] = defaultdict(float)
-        for task in reversed(self.tasks):
-            self.urgency[task] += task.seconds
-            for needed in task.needs:
-                self.urgency[needed] = max(self.urgency[needed], self.urgency[task])
+        self.urgency = chains(self.tasks, {task: task.seconds for task in self.tasks})
         self.resolve()
 
     def ref(self, task: Task) -> Ref:

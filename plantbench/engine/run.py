@@ -14,10 +14,11 @@ from plantbench.engine.store import Store
 
 def status_of(ledger: Ledger, folder: RunFolder, about: dict[str, Any]) -> dict[str, Any]:
     """What `status` and `report` work from. `about` is passed through."""
-    tasks = []
+    tasks, place = [], {task: i for i, task in enumerate(ledger.tasks)}
     for task, state in ledger.states().items():
         key = ledger.keys.get(task)
         tasks.append({"name": task.name, "step": task.step.name, "state": state, "key": key})
+        tasks[-1]["needs"] = [place[needed] for needed in task.needs]
         if key in ledger.failures:
             attempted, cause = ledger.failures[key]
             log = folder.log_of(attempted.name)

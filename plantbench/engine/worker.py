@@ -11,22 +11,8 @@ from distributed import Worker, get_worker
 from tornado.httpserver import HTTPServer
 from tornado.web import Application
 
-from plantbench.child import Child, ChildDied, ChildError, last_line
+from plantbench.child import ONE_THREAD, TENSORFLOW, Child, ChildDied, ChildError, last_line
 from plantbench.engine.execute import Order, Outcome
-
-# One thread for each task: results then don't depend on how many cores a worker has.
-THREAD_LIMITS = ("OMP", "OPENBLAS", "MKL", "NUMBA")
-ENVIRONMENT = {
-    **{f"{library}_NUM_THREADS": "1" for library in THREAD_LIMITS},
-    "VECLIB_MAXIMUM_THREADS": "1",
-    "TF_NUM_INTRAOP_THREADS": "1",
-    "TF_NUM_INTEROP_THREADS": "1",
-    "TF_ENABLE_ONEDNN_OPTS": "1",
-    "TF_FORCE_GPU_ALLOW_GROWTH": "true",  # or TensorFlow takes all the memory, and starves CuPy
-    "TF_CPP_MIN_LOG_LEVEL": "2",
-    "KERAS_BACKEND": "tensorflow",
-    "PYTHONUNBUFFERED": "1",
-}
 
 
 class NoGPU(RuntimeError):
@@ -51,7 +37,9 @@ class TaskWorker(WithoutHTTP, Worker):
     def child(self) -> Child:
         """The process that computes. Raises NoGPU if it was promised one and can't use it."""
         if self._child is None:
-            self._child = child = Child({**ENVIRONMENT, "CUDA_VISIBLE_DEVICES": self.gpu or ""})
+            self._child = child = Child(
+                ONE_THREAD | TENSORFLOW | {"CUDA_VISIBLE_DEVICES": self.gpu or ""}
+            )
             try:
                 if self.gpu is not None:
                     self.device = child.call("plantbench.devices:prove_gpu")

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.ndimage import binary_dilation
 
+from plantbench.data.masks import GREENNESS
 from plantbench.data.preprocess import excess_green
 
-GREENNESS = 0.12  # excess green as a share of R + G + B
 MARGIN = 2  # pixels, since a network sees a leaf by its edge
 
 

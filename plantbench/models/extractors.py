@@ -1,12 +1,12 @@
 """Label-free features of images (N, H, W, C) from their standardised pixels."""
 
-from typing import Any, Protocol
+from collections.abc import Callable
+from typing import Protocol
 
 import numpy as np
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import StandardScaler
 
-from plantbench.checkpoint import Checkpoint
 from plantbench.models.gplvm.bound import Observations
 from plantbench.models.gplvm.estimator import BayesianGPLVM
 from plantbench.models.gplvm.start import principal_scores
@@ -45,10 +45,9 @@ class PixelPCA:
 
 
 class PixelGPLVM:
-    def __init__(self, images: np.ndarray, checkpoint: Checkpoint, **options: Any) -> None:
+    def __init__(self, images: np.ndarray, fit: Callable[[np.ndarray], BayesianGPLVM]) -> None:
         self._scaler, self._shape = StandardScaler(), images.shape[1:]
-        Y = self._scaler.fit_transform(_rows(images))
-        self.model = BayesianGPLVM(**options).fit(Y, checkpoint=checkpoint)
+        self.model = fit(self._scaler.fit_transform(_rows(images)))
         self.embedding = self.model.embedding_
 
     def transform(self, images: np.ndarray) -> np.ndarray:

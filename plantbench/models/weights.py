@@ -1,6 +1,7 @@
-"""VGG16's ImageNet weights, in timm's layout."""
+"""Pretrained weights: where they are, and what a result depends on."""
 
 import hashlib
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -8,44 +9,71 @@ from safetensors import SafetensorError, safe_open
 
 from plantbench.errors import InputError
 
-REPOSITORY, FILE = "timm/vgg16.tv_in1k", "model.safetensors"
-CONVOLUTIONS = (0, 2, 5, 7, 10, 12, 14, 17, 19, 21, 24, 26, 28)  # their places in `features`
+REPOSITORIES = {
+    "vgg16": "timm/vgg16.tv_in1k",
+    "densenet121": "timm/densenet121.tv_in1k",
+    "resnet50": "timm/resnet50.tv_in1k",
+    "mobilenetv2": "timm/mobilenetv2_100.ra_in1k",
+    "dinov2-small": "facebook/dinov2-small",
+    "dinov2-base": "facebook/dinov2-base",
+}
+OF_DEFAULT_MODELS = ("vgg16", "densenet121", "dinov2-small", "dinov2-base")
+FILE = "model.safetensors"
+NAMED_SOURCES = ("imagenet", "random")  # any other is a path
 MEAN, DEVIATION = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], dtype=np.float32)
 
 
-def locate(source: str, download: bool = False) -> Path:
-    """The file for "imagenet", or for a path. Only `download` ever touches the network."""
+def locate(network: str, source: str, download: bool = False) -> Path:
+    """`source` is "imagenet" for the published weights, a file, or a folder of NETWORK.safetensors.
+
+    Only `download` ever touches the network.
+    """
     if source != "imagenet":
-        if not Path(source).is_file():
-            raise InputError(f"There is no weights file at {source}.")
-        return Path(source)
+        file = Path(source, f"{network}.safetensors") if Path(source).is_dir() else Path(source)
+        if not file.is_file():
+            raise InputError(f"There is no weights file at {file}.")
+        return file
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-    if isinstance(cached := try_to_load_from_cache(REPOSITORY, FILE), str):
+    repository = REPOSITORIES[network]
+    if isinstance(cached := try_to_load_from_cache(repository, FILE), str):
         return Path(cached)
     try:
-        return Path(hf_hub_download(REPOSITORY, FILE, local_files_only=not download))
+        return Path(hf_hub_download(repository, FILE, local_files_only=not download))
     except Exception as error:  # the client's errors have no common base
         raise InputError(
-            f"Can't get the ImageNet weights {REPOSITORY} ({type(error).__name__}). Run "
-            "`plantbench fetch weights` where there is internet, or set networks.weights to a file."
+            f"Can't get the weights {repository} ({type(error).__name__}). Run `plantbench fetch "
+            f"{network}` where there is internet, or set networks.weights to a copy."
         ) from None
 
 
-def identity(source: str) -> str:
+def identity(network: str, source: str) -> str:
     """What a result depends on: the published weights' name, or a file's content."""
-    if source in ("imagenet", "random"):
+    if source in NAMED_SOURCES:
         return source
-    with locate(source).open("rb") as stream:
+    with locate(network, source).open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
-def read_convolutions(path: Path) -> list[list[np.ndarray]]:
-    """Kernel and bias of the 13 convolutions, in Keras's layout."""
+def read(network: str, source: str, names: Iterable[str]) -> list[np.ndarray]:
+    """These tensors, with kernels turned from PyTorch's layout into Keras's."""
+    path = locate(network, source)
     try:
         with safe_open(path, "numpy") as file:
-            names = [f"features.{place}" for place in CONVOLUTIONS]
-            pairs = [[file.get_tensor(f"{n}.{part}") for part in ("weight", "bias")] for n in names]
+            tensors = [file.get_tensor(name) for name in names]
     except SafetensorError as error:
-        raise InputError(f"{path} isn't VGG16 in timm's safetensors layout: {error}") from None
-    return [[kernel.transpose(2, 3, 1, 0), bias] for kernel, bias in pairs]
+        raise InputError(f"{path} isn't a copy of {REPOSITORIES[network]}: {error}") from None
+    return [t.transpose(2, 3, 1, 0) if t.ndim == 4 else t.T if t.ndim == 2 else t for t in tensors]
+
+
+def fetch(network: str, source: str) -> None:
+    """Download the weights if need be, and see that they are this network's."""
+    telling = {
+        "vgg16": "features.28.weight",
+        "densenet121": "features.norm5.weight",
+        "resnet50": "layer4.2.conv3.weight",
+        "mobilenetv2": "conv_head.weight",
+    }
+    if source != "random":
+        locate(network, source, download=True)
+        read(network, source, [telling.get(network, "embeddings.cls_token")])

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plantbench.data.layouts import load_dataset
+from plantbench.data.layouts.load import load_dataset
 from plantbench.data.preprocess import default_size, model_pixels
 from plantbench.errors import InputError
 from plantbench.models.extractors import PixelPCA
@@ -43,7 +43,7 @@ def real(path: Path) -> Problem:
     if labels.max() == 0 or np.bincount(labels).min() < 10:
         raise InputError(f"Parity on {path} needs two classes or more, each with ten images.")
     images = list(data.images)
-    size = default_size(images)
+    size = default_size(data.sizes(range(len(data)))[:, 0])
     pixels = np.array([model_pixels(image, size, "excess_green") for image in images])
     tasks = [(PixelPCA(pixels, FEATURES).embedding, labels)]
     return Problem(data.name, images, pixels.reshape(len(images), -1), tasks)

@@ -22,6 +22,10 @@ def write(path: Path, folder: RunFolder, status: dict[str, Any]) -> None:
     )
     for task in status["tasks"]:
         row = {key: task.get(key) or "" for key in ("name", "step", "state", "key", "cause")}
+        row |= {
+            "needs": "\n".join(status["tasks"][i]["name"] for i in task.get("needs", ())),
+            "versions": "",
+        }
         rows.append(row)
         row |= TASK_COLUMNS
         if task["state"] not in ("done", "stored"):
@@ -34,6 +38,7 @@ def write(path: Path, folder: RunFolder, status: dict[str, Any]) -> None:
             row |= {"state": "failed", "cause": "its stored result was damaged; run again"}
             continue
         row |= {"state": "done", **{column: result.provenance[column] for column in TASK_COLUMNS}}
+        row["versions"] = "\n".join(map(" ".join, result.provenance["versions"].items()))
         if task["name"] in wanted:
             attributes = {**result.plain, "key": result.key, "provenance": result.provenance}
             group = root.create_group(task["name"], attributes=attributes)

@@ -1,50 +1,78 @@
-"""report.html, which needs no other file, and the figures as PDF and PNG."""
+"""report.html, which needs no other file, with each of its figures and tables also as files."""
 
 import base64
 import json
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import matplotlib
+import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
-from plantbench.report import charts, galleries, summaries
-from plantbench.report.findings import findings, listed
+from plantbench.report import drawing, tables, words
 from plantbench.report.results import DatasetResults, Results
+from plantbench.report.sections import (
+    accuracy,
+    audit,
+    classes,
+    concepts,
+    decisions,
+    explanations,
+    factors,
+    oneclass,
+    planted,
+    run,
+    suspects,
+)
 
-FIGURES = {
-    "relevance": charts.relevance,
-    "code-sizes": charts.code_sizes,
-    "accuracy": charts.accuracy,
-    "mcnemar": charts.mcnemar,
-    "mutual-information": charts.mutual_information,
-    "decisions-on-plant": galleries.good_decisions,
-    "decisions-off-plant": galleries.suspicious_decisions,
-}
+SECTIONS = (
+    accuracy,
+    audit,
+    classes,
+    concepts,
+    decisions,
+    explanations,
+    factors,
+    oneclass,
+    planted,
+    run,
+    suspects,
+)
 
 
-def _save(figure: Figure, folder: Path, name: str) -> str:
-    """Returns the PNG in base 64."""
-    figure.draw_without_rendering()
-    figure.set_layout_engine("none")  # laying out is slow, and once serves both formats
-    figure.savefig(folder / f"{name}.pdf", dpi=200, metadata={"CreationDate": None})
-    figure.savefig(folder / f"{name}.png", dpi=170)
-    return base64.b64encode((folder / f"{name}.png").read_bytes()).decode()
+@dataclass(frozen=True)
+class Files:
+    """Saves what a template shows."""
+
+    folder: Path
+
+    def figure(self, name: str, figure: Figure) -> str:
+        """Returns the PNG in base 64."""
+        figure.draw_without_rendering()
+        figure.set_layout_engine("none")  # laying out is slow, and once serves both formats
+        figure.savefig(self._path("figures", name, "pdf"), dpi=200, metadata={"CreationDate": None})
+        figure.savefig(
+            png := self._path("figures", name, "png"), dpi=150, pil_kwargs={"compress_level": 3}
+        )
+        return base64.b64encode(png.read_bytes()).decode()
+
+    def table(self, name: str, table: words.Table) -> words.Table:
+        tables.write_csv(
+            pd.DataFrame(table.rows, columns=table.header), self._path("tables", name, "csv")
+        )
+        self._path("tables", name, "tex").write_text(tables.latex(table), encoding="utf-8")
+        return table
+
+    def _path(self, kind: str, name: str, suffix: str) -> Path:
+        return self.folder / kind / f"{name}.{suffix}"
 
 
-def _figures(data: DatasetResults, folder: Path) -> dict[str, str]:
-    if not data.protocols:
-        return {}
-    drawn = {name: draw(data) for name, draw in FIGURES.items()}
-    for protocol, model in data.distinct_factors():
-        drawn[f"factors-{model}-{protocol}"] = galleries.factors(data, protocol, model)
-    return {n: _save(figure, folder, f"{data.name}-{n}") for n, figure in drawn.items() if figure}
-
-
-def write(results: Results, folder: Path) -> None:
-    (folder / "figures").mkdir()
-    with matplotlib.rc_context(charts.STYLE):  # type: ignore[arg-type]
-        figures = {data.name: _figures(data, folder / "figures") for data in results.datasets}
+def render(template: str, folder: Path, **values: Any) -> str:
+    """Any page in the report's style. Its figures and tables go into `folder`."""
+    for kind in ("figures", "tables"):
+        (folder / kind).mkdir(parents=True, exist_ok=True)
     templates = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
@@ -52,19 +80,32 @@ def write(results: Results, folder: Path) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    templates.globals |= {"files": Files(folder), "listed": words.listed}
+    with matplotlib.rc_context(drawing.STYLE):  # type: ignore[arg-type]
+        return templates.get_template(template).render(**values)
+
+
+def findings(data: DatasetResults) -> list[str]:
+    if not data.protocols:
+        return ["No model has finished all its folds, so there is nothing to compare yet."]
+    sections = (accuracy, classes, oneclass, explanations, decisions, factors, suspects, planted)
+    return [*audit.verdict(data), *(line for each in sections for line in each.findings(data))]
+
+
+def write(results: Results, methods: str, folder: Path) -> None:
     tasks = results.tasks
-    html = templates.get_template("report.html").render(
-        run=results.run,
+    html = render(
+        "report.html",
+        folder,
+        about=results.run,
+        s=results.run["settings"],
         datasets=results.datasets,
-        figures=figures,
         tasks=tasks,
         failed=tasks[tasks.state == "failed"].groupby("cause").name.agg(list).to_dict(),
         missing=[n for n in tasks.name[tasks.state != "done"] if n in results.run["results"]],
         settings=json.dumps(results.run["settings"], indent=2),
+        methods=methods,
         findings=findings,
-        listed=listed,
-        summaries=summaries,
-        decisions=galleries.Decisions.find,
-        most_factors=galleries.MOST_FACTORS,
+        **{section.__name__.rpartition(".")[2]: section for section in SECTIONS},
     )
     (folder / "report.html").write_text(html, encoding="utf-8")

@@ -12,7 +12,15 @@ from plantbench import __version__
 from plantbench.engine.folder import RunFolder
 from plantbench.engine.task import digest
 
-PRODUCTS = ("results.zarr", "metrics.csv", "predictions.csv", "figures", "report.html")
+PRODUCTS = (
+    "results.zarr",
+    "metrics.csv",
+    "predictions.csv",
+    "methods.txt",
+    "figures",
+    "tables",
+    "report.html",
+)
 
 
 def publish(folder: RunFolder, status: dict[str, Any], again: bool = False) -> None:
@@ -29,7 +37,7 @@ def publish(folder: RunFolder, status: dict[str, Any], again: bool = False) -> N
     ):
         return
 
-    from plantbench.report import archive, page, tables
+    from plantbench.report import archive, methods, page, tables
     from plantbench.report.results import Results
 
     with FileLock(folder.store / "report-lock"):
@@ -42,8 +50,10 @@ def publish(folder: RunFolder, status: dict[str, Any], again: bool = False) -> N
             results = Results.open(draft / "results.zarr")
             tables.write_csv(tables.metrics(results), draft / "metrics.csv")
             tables.write_csv(tables.predictions(results), draft / "predictions.csv")
-            page.write(results, draft)
-            _keep_foreign_figures(folder, draft / "figures")
+            (draft / "methods.txt").write_text(text := methods.paragraph(results), encoding="utf-8")
+            page.write(results, text, draft)
+            for kind in ("figures", "tables"):
+                _keep_foreign_files(folder, draft / kind)
             for name in PRODUCTS:
                 if (folder.path / name).is_dir():
                     (folder.path / name).rename(draft / f"old-{name}")
@@ -51,12 +61,12 @@ def publish(folder: RunFolder, status: dict[str, Any], again: bool = False) -> N
         stamp_file.write_text(stamp)
 
 
-def _keep_foreign_figures(folder: RunFolder, new: Path) -> None:
-    """Our old figures go with the old report, but not what the user has put beside them."""
-    record = folder.store / "figures.json"
+def _keep_foreign_files(folder: RunFolder, new: Path) -> None:
+    """Our old files go with the old report, but not what the user has put beside them."""
+    record = folder.store / f"{new.name}.json"
     ours = [path.name for path in new.iterdir()]
     ours_before = json.loads(record.read_text()) if record.exists() else []
-    for path in (folder.path / "figures").glob("*"):
+    for path in (folder.path / new.name).glob("*"):
         if path.name not in ours + ours_before:
             (shutil.copytree if path.is_dir() else shutil.copy2)(path, new / path.name)
     new.with_name(record.name).write_text(json.dumps(ours))

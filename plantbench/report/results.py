@@ -1,6 +1,7 @@
 """results.zarr, as the report reads it. Whatever a run didn't finish is simply absent."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from plantbench.data.splits import UNUSED
 from plantbench.stats.comparison import holm
 
 
@@ -24,6 +26,35 @@ class DatasetResults:
     @property
     def labels(self) -> xr.Dataset:
         return self.nodes["labels"]
+
+    @cached_property
+    def classes(self) -> list[str]:
+        return self.labels["class"].values.tolist()
+
+    def short(self, number: int, most: int = 22) -> str:
+        """A class's name, to fit a figure."""
+        name = self.classes[number]
+        return name if len(name) <= most else f"{name[: most - 6]}…{name[-5:]}"
+
+    @property
+    def group_count(self) -> int:
+        return len(set(self.labels.group.values.tolist()))
+
+    @property
+    def splitting(self) -> str:
+        cv, folds = self.run["settings"]["cv"], self.about["folds"]
+        if folds > 1:
+            return f"{cv['repeats']} × {folds}-fold cross-validation"
+        split = (
+            "its own split" if self.about["own_split"] else f"holding out {cv['test_share']:.0%}"
+        )
+        return split + f", {cv['repeats']} times" * (cv["repeats"] > 1)
+
+    @property
+    def unused(self) -> int:
+        """Training images that the main protocol leaves out."""
+        first = next(iter(self.main("evaluation").values()), None) if self.protocols else None
+        return 0 if first is None else int((first.fold_of[0] == UNUSED).sum())
 
     @property
     def protocols(self) -> list[str]:
@@ -42,9 +73,19 @@ class DatasetResults:
         paths = {m: f"protocols/{protocol}/{m}/{kind}" for m in self.run["settings"]["models"]}
         return {model: self.nodes[path] for model, path in paths.items() if path in self.nodes}
 
+    def main(self, kind: str) -> dict[str, xr.Dataset]:
+        """The same, under the most trustworthy protocol that has any."""
+        return next(filter(None, (self.of(protocol, kind) for protocol in self.protocols)), {})
+
+    def measures(self, kind: str) -> dict[str, dict[str, float]]:
+        return {model: node.attrs["measures"] for model, node in self.main(kind).items()}
+
+    def accuracy(self, protocol: str, model: str) -> float:
+        return float(self.of(protocol, "evaluation")[model].accuracy.values.mean())
+
     def ranking(self, protocol: str) -> list[str]:
         scores = self.of(protocol, "evaluation")
-        return sorted(scores, key=lambda model: -float(scores[model].accuracy.mean()))
+        return sorted(scores, key=lambda model: -self.accuracy(protocol, model))
 
     @property
     def reference(self) -> str:

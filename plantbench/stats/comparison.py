@@ -1,5 +1,7 @@
 """Whether two classifiers differ, and how sure a mean over folds is."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
@@ -28,26 +30,39 @@ def mcnemar_test(truth: ArrayLike, a: ArrayLike, b: ArrayLike) -> Test:
     return Test(statistic, float(stats.chi2.sf(statistic, 1)))
 
 
-def corrected_error(scores: np.ndarray) -> float:
-    """Standard error of the mean of (repeats, folds) scores, whose training sets overlap.
+class Mean(NamedTuple):
+    value: float
+    error: float  # standard
+    freedom: int  # degrees of
 
-    From Nadeau and Bengio 2003.
-    """
-    return float(np.sqrt((1 / scores.size + 1 / (scores.shape[1] - 1)) * scores.var(ddof=1)))
+    @property
+    def margin(self) -> float:
+        """Half the width of the 95% interval."""
+        return float(stats.t.ppf(0.975, self.freedom)) * self.error
+
+    @property
+    def test(self) -> Test:
+        """Two-sided, that it is zero."""
+        if self.value == 0:
+            return Test(0.0, 1.0)
+        with np.errstate(divide="ignore"):
+            t = float(self.value / np.float64(self.error))
+        return Test(t, float(2 * stats.t.sf(abs(t), self.freedom)))
 
 
-def margin_of_error(scores: np.ndarray) -> float:
-    """Half the width of the corrected 95% interval."""
-    return float(stats.t.ppf(0.975, scores.size - 1)) * corrected_error(scores)
+def mean_over_folds(scores: np.ndarray) -> Mean:
+    """Of (repeats, folds) scores, whose training sets overlap. From Nadeau and Bengio 2003."""
+    variance = (1 / scores.size + 1 / (scores.shape[1] - 1)) * scores.var(ddof=1)
+    return Mean(float(scores.mean()), float(np.sqrt(variance)), scores.size - 1)
 
 
-def corrected_t_test(differences: np.ndarray) -> Test:
-    """Two-sided test that (repeats, folds) paired differences have mean zero."""
-    if not differences.any():
-        return Test(0.0, 1.0)
-    with np.errstate(divide="ignore"):
-        t = float(differences.mean() / np.float64(corrected_error(differences)))
-    return Test(t, float(2 * stats.t.sf(abs(t), differences.size - 1)))
+def mean_over_groups(values: np.ndarray, groups: np.ndarray) -> Mean:
+    """Of one value for each image, where those of a group aren't independent."""
+    sums = np.bincount(np.unique(groups, return_inverse=True)[1], values - values.mean())
+    if len(sums) == 1:  # which says nothing about other groups
+        return Mean(float(values.mean()), 1.0, 1)
+    error = np.sqrt(len(sums) / (len(sums) - 1) * (sums**2).sum()) / len(values)
+    return Mean(float(values.mean()), float(error), len(sums) - 1)
 
 
 def holm(p: np.ndarray) -> np.ndarray:

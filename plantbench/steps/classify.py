@@ -1,17 +1,19 @@
-"""One fold's predictions: `predicted` and `probability` for its test images, from every model."""
+"""The first paper's selection and SVM on learned factors, and the baseline that guesses."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
-from plantbench.data.splits import grouped_folds
+from plantbench.data.preprocess import model_pixels
+from plantbench.data.splits import grouped_folds, sides
 from plantbench.engine.task import Output, step
 from plantbench.models.svm import Degenerate
 from plantbench.models.tuning import tune_svm
 from plantbench.stats.engines import ENGINES
 from plantbench.stats.selection import Selection, relevance_cut, spearman_selection
-
-
-def predictions(predicted: np.ndarray, probability: np.ndarray) -> Output:
-    return {"predicted": ("image", predicted), "probability": ("image class", probability)}
+from plantbench.steps.fitted import Classifier, Decisions, restore
 
 
 def select(
@@ -30,14 +32,42 @@ def select(
     return candidates, spearman_selection(features[:, candidates], label, alpha, test)
 
 
+def _commonest(train_label: np.ndarray, n_classes: int, count: int) -> Decisions:
+    probability = np.tile(
+        np.bincount(train_label, minlength=n_classes) / len(train_label), (count, 1)
+    )
+    return Decisions(probability.argmax(1), probability)
+
+
 @step(version=1)
 def majority(label: np.ndarray, fold: np.ndarray, test_fold: int) -> Output:
-    counts = np.bincount(label[fold != test_fold], minlength=label.max() + 1)
-    probability = np.tile(counts / counts.sum(), (np.sum(fold == test_fold), 1))
-    return predictions(probability.argmax(1), probability)
+    train, test = sides(fold, test_fold)
+    return _commonest(label[train], label.max() + 1, test.sum()).output()
 
 
-@step(version=1)
+def _decide(
+    x: np.ndarray,
+    y: np.ndarray,
+    new: np.ndarray,
+    n_classes: int,
+    fitted: dict,
+    engine: str,
+    seed: int,
+) -> Decisions:
+    """An SVM is quicker to fit again than to store."""
+    if "no_solution" in fitted:
+        return _commonest(y, n_classes, len(new))
+    columns, setting = fitted["selected"], (fitted["gamma"], fitted["nu"])
+    # A fit to all images has nothing to test, but must still show that it has a solution.
+    found = ENGINES[engine].svm(
+        x[:, columns], y, (new if len(new) else x[:2])[:, columns], *setting, seed
+    )
+    probability = np.zeros((len(found.labels), n_classes))
+    probability[:, found.classes] = found.probability
+    return Decisions(found.labels[: len(new)], probability[: len(new)])
+
+
+@step(version=2)
 def svm(
     features: np.ndarray,
     relevance: np.ndarray | None,
@@ -53,34 +83,50 @@ def svm(
     seed: int,
 ) -> Output:
     """Selection, tuning and the final fit. With no `inner_folds` it tunes on the test fold."""
-    train, predict = fold != test_fold, ENGINES[selection["engine"]].svm
+    (train, test), engine = sides(fold, test_fold), selection["engine"]
     seen = train | select_on_all
     candidates, chosen = select(features[seen], relevance, label[seen], **selection)
     x = features[:, candidates[chosen.kept]]
 
     if inner_folds is None:
-        tuning = x, label, [~train]
+        tuning = x, label, [test]
     else:
         inner = grouped_folds(label[train], group[train], inner_folds, seed)
         tuning = x[train], label[train], [inner == each for each in range(inner_folds)]
-    for gamma, nu in tune_svm(predict, *tuning, published_ranges, trials, seed):
-        try:
-            fitted = predict(x[train], label[train], x[~train], gamma, nu, seed)
-            break
-        except Degenerate:
-            continue
-    else:  # the features don't tell the images apart at all
-        return {**majority.function(label, fold, test_fold), "fitted": {"no_solution": True}}
-
-    probability = np.zeros((len(fitted.labels), label.max() + 1))
-    probability[:, fitted.classes] = fitted.probability
-    return {
-        **predictions(fitted.labels, probability),
-        "fitted": {
-            "candidates": len(candidates),
-            "selected": candidates[chosen.kept].tolist(),
-            "none_passed": chosen.none_passed,
-            "gamma": float(gamma),
-            "nu": float(nu),
-        },
+    about = {
+        "candidates": len(candidates),
+        "selected": candidates[chosen.kept].tolist(),
+        "none_passed": chosen.none_passed,
     }
+    settings = tune_svm(ENGINES[engine].svm, *tuning, published_ranges, trials, seed)
+    problem = features[train], label[train], features[test], label.max() + 1
+    for fitted in [about | {"gamma": float(gamma), "nu": float(nu)} for gamma, nu in settings]:
+        with suppress(Degenerate):
+            return {**_decide(*problem, fitted, engine, seed).output(), "fitted": fitted}
+    fitted = {"no_solution": True}  # the features don't tell the images apart at all
+    return {**_decide(*problem, fitted, engine, seed).output(), "fitted": fitted}
+
+
+class FactorSVM(Classifier):
+    def __init__(
+        self,
+        side: int,
+        colour: str,
+        extractor: Mapping[str, Any],
+        features: np.ndarray,
+        fitted: dict,
+        label: np.ndarray,
+        fold: np.ndarray,
+        test_fold: int,
+        seed: int,
+    ) -> None:
+        self.side, self.colour, self.features = side, colour, restore(extractor)
+        train = sides(fold, test_fold)[0]
+        self._training = features[train], label[train]
+        self._rest = label.max() + 1, fitted, "python", seed
+
+    def prepare(self, rgb: np.ndarray) -> np.ndarray:
+        return model_pixels(rgb, self.side, self.colour).astype(np.float32)
+
+    def decide(self, inputs: np.ndarray) -> Decisions:
+        return _decide(*self._training, self.features(inputs), *self._rest)

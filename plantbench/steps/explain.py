@@ -1,5 +1,7 @@
 """What goes beside a saliency map: its feature's test, its significant pixels, its photograph."""
 
+from typing import Any
+
 import numpy as np
 from PIL import Image
 
@@ -7,7 +9,7 @@ from plantbench.data.preprocess import thumbnail
 from plantbench.engine.task import Output, step
 from plantbench.explain.plant_share import relevance_on_plant, vegetation
 from plantbench.steps.classify import select
-from plantbench.steps.data import unchanged_dataset
+from plantbench.steps.data import Photos
 
 
 @step(version=1)
@@ -41,9 +43,9 @@ def significance(maps: np.ndarray, permutations: int, seed: int) -> Output:
 
 
 @step(version=1)
-def photographs(path: str, data_hash: str, index: np.ndarray, maps: np.ndarray) -> Output:
+def photographs(index: np.ndarray, maps: np.ndarray, **photos: Any) -> Output:
     """The explained images, and the share of each map on the plant: its mask, or what is green."""
-    data, side = unchanged_dataset(path, "image_and_mask_hash", data_hash), maps.shape[1]
+    data, side = Photos(**photos).data, maps.shape[1]
     pictures, plants = [], []
     for i in index:
         pictures.append(thumbnail(data.images[i], 2 * side))

@@ -6,16 +6,21 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from plantbench.errors import InputError
+from plantbench.models.weights import NAMED_SOURCES
 from plantbench.strict_settings import read_toml, suggestion, validated
-from plantbench.studies.factors.settings import FactorsSettings
+from plantbench.studies.audit import Audit
+from plantbench.studies.factors import Factors
+from plantbench.studies.settings import JobSettings
+from plantbench.studies.species import Species
+from plantbench.studies.stress import Stress
+from plantbench.studies.study import PRESETS, Study
 
-PRESETS = Path(__file__).parent / "presets"
-STUDIES = {"factors": FactorsSettings}
+STUDIES: dict[str, type[Study]] = {each.name: each for each in (Factors, Stress, Species, Audit)}
 
 
 class Job(NamedTuple):
-    name: str
-    settings: FactorsSettings
+    study: type[Study]
+    settings: JobSettings
     data: list[Path]
 
 
@@ -44,13 +49,17 @@ def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
     return overrides
 
 
-def _with_weights_from(folder: Path, values: dict[str, Any]) -> dict[str, Any]:
-    """Workers start elsewhere, so a weights file needs its whole path."""
-    networks = values.get("networks")
+def _with_paths_from(folder: Path, values: dict[str, Any]) -> dict[str, Any]:
+    """Workers start elsewhere, so weights and users' models need their whole paths."""
+    networks, models = values.get("networks"), values.get("model")
     source = networks.get("weights") if isinstance(networks, dict) else None
-    if not isinstance(source, str) or source in ("imagenet", "random"):
-        return values
-    return _merged(values, {"networks": {"weights": str(folder / Path(source).expanduser())}})
+    if isinstance(source, str) and source not in NAMED_SOURCES:
+        values = _merged(values, {"networks": {"weights": str(folder / Path(source).expanduser())}})
+    for name, table in models.items() if isinstance(models, dict) else ():
+        if isinstance(table, dict) and table.keys() & {"factory", "file"}:
+            home = folder / Path(str(table.get("folder", ""))).expanduser()
+            values = _merged(values, {"model": {name: {"folder": str(home)}}})
+    return values
 
 
 def load_job(job: str, quick: bool, overrides: Mapping[str, Any]) -> Job:
@@ -59,7 +68,7 @@ def load_job(job: str, quick: bool, overrides: Mapping[str, Any]) -> Job:
     if job in STUDIES:
         values: dict[str, Any] = {"study": job}
     elif file.is_file():
-        values = _with_weights_from(file.parent, read_toml(file))
+        values = _with_paths_from(file.parent, read_toml(file))
     else:
         names = ["demo", *STUDIES]
         raise InputError(f"{job!r} isn't {', '.join(names)} or a job file.{suggestion(job, names)}")
@@ -70,11 +79,16 @@ def load_job(job: str, quick: bool, overrides: Mapping[str, Any]) -> Job:
     data = data if isinstance(data, list) else [data]
     if not all(isinstance(path, str) for path in data):
         raise InputError(f"In {file}, data must be a path or a list of paths.")
+    preset = read_toml(PRESETS / f"{study}.toml")
     if quick and job != "demo":  # which is smaller still
         values = _merged(values, read_toml(PRESETS / f"{study}_quick.toml"))
     for key, value in overrides.items():
         for part in reversed(key.split(".")):
             value = {part: value}
-        values = _merged(values, _with_weights_from(Path.cwd(), value))
+        values = _merged(values, _with_paths_from(Path.cwd(), value))
     paths = [file.parent / Path(path).expanduser() for path in data]
-    return Job(file.stem, validated(STUDIES[study], values), paths)
+    if isinstance(
+        own := values.get("model"), dict
+    ):  # they join the defaults, unless `models` is set
+        preset["models"] += [name for name in own if name not in preset["models"]]
+    return Job(STUDIES[study], validated(JobSettings, _merged(preset, values)), paths)

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 from PIL import Image
+from plantbench.studies.factors.graph import Graph
 from support import (
     ALL_MODELS,
     PIXEL_MODELS,
@@ -32,7 +33,6 @@ from plantbench.engine.progress import Progress
 from plantbench.engine.run import compute
 from plantbench.engine.store import Store
 from plantbench.steps.classify import svm
-from plantbench.studies.factors.graph import Graph
 from plantbench.studies.job import load_job
 
 pytestmark = pytest.mark.xdist_group("factors")  # these share one run

@@ -1,13 +1,13 @@
 import re
 
 import pytest
+from plantbench.studies.factors.graph import Graph
+from plantbench.studies.factors.settings import FactorsSettings, Protocol
 from support import ROOT
 
 from plantbench import InputError, load_dataset
 from plantbench.engine.clusters.site import Pool, Site, read_site
 from plantbench.strict_settings import known_keys
-from plantbench.studies.factors.graph import Graph
-from plantbench.studies.factors.settings import FactorsSettings, Protocol
 from plantbench.studies.job import load_job, parse_overrides
 
 

@@ -1,5 +1,7 @@
 """One signature for every method."""
 
+import zlib
+from functools import lru_cache
 from typing import Any
 
 import keras
@@ -10,6 +12,22 @@ from numpy.typing import ArrayLike
 from plantbench.errors import InputError
 from plantbench.explain.attribution.methods import BATCH, METHODS
 from plantbench.explain.attribution.network import Network
+
+
+@lru_cache(maxsize=1)
+def _network(model: keras.Model, weights_checksums: tuple[int, ...]) -> Network:
+    """Kept while the weights stay the same, with what it has compiled."""
+    return Network(model)
+
+
+def _flattened(model: keras.Model) -> Network:
+    return _network(model, tuple(zlib.crc32(w.tobytes()) for w in model.get_weights()))
+
+
+def logits(model: keras.Model, images: np.ndarray) -> np.ndarray:
+    """What the maps explain: the outputs before a final softmax or sigmoid."""
+    net, batches = _flattened(model), np.split(images, range(BATCH, len(images), BATCH))
+    return np.concatenate([ops.convert_to_numpy(net.logits(batch)) for batch in batches])
 
 
 def attribute(
@@ -31,7 +49,7 @@ def attribute(
         raise InputError(
             f"{method} has no option {unknown[0]!r}. It has: {', '.join(known) or 'none'}."
         )
-    net, given = Network(model), np.asarray(images)
+    net, given = _flattened(model), np.asarray(images)
     wanted = tuple(model.inputs[0].shape)
     if given.ndim != len(wanted) or any(
         w not in (None, g) for w, g in zip(wanted[1:], given.shape[1:], strict=True)

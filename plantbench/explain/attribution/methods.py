@@ -3,10 +3,10 @@
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
+from typing import Any
 
 import numpy as np
 from keras import ops
-from numpy.polynomial.legendre import leggauss
 from numpy.typing import ArrayLike
 
 from plantbench.errors import InputError
@@ -20,15 +20,14 @@ from plantbench.explain.attribution.operations import (
     Scale,
     Sum,
     Tensor,
-    vjp,
 )
 
-BATCH = 16
-PATH_STEPS = (32, 64, 128, 256, 512, 1024)
+BATCH = 8
+PATH_STEPS = (32, 64, 128, 256, 512, 1024, 2048)
 
 
 def gradient(net: Network, images: Tensor, targets: Tensor) -> Tensor:
-    return vjp(net.logits, images)[1](targets)[0]
+    return net.gradient(images, targets)
 
 
 def input_x_gradient(net: Network, images: Tensor, targets: Tensor) -> Tensor:
@@ -39,7 +38,7 @@ def guided_backprop(net: Network, images: Tensor, targets: Tensor) -> Tensor:
     def rule(place: int, inputs: list[Tensor], _: Tensor, received: Tensor) -> Sequence[Tensor]:
         operation = net.nodes[place].operation
         guided = ops.relu(received) if isinstance(operation, Rectifier) else received
-        return rules.along_gradient(operation, inputs, guided)
+        return operation.pull(inputs, guided)
 
     return net.backward(net.forward(images), targets, rule)
 
@@ -50,24 +49,20 @@ def grad_cam(net: Network, images: Tensor, targets: Tensor, *, layer: str | None
     spatial = [p for p in net.nodes if len(values[p].shape) == 4 and max(values[p].shape[1:3]) > 1]
     if not (chosen := [p for p in spatial if layer in (None, net.nodes[p].layer.name)]):
         raise InputError(f"Grad-CAM finds no feature map{f' named {layer!r}' if layer else ''}.")
-
-    def rule(place: int, inputs: list[Tensor], _: Tensor, received: Tensor) -> Sequence[Tensor]:
-        return rules.along_gradient(net.nodes[place].operation, inputs, received)
-
-    importance = ops.mean(net.backward(values, targets, rule, chosen[-1]), (1, 2), keepdims=True)
+    importance = ops.mean(net.backward(values, targets, until=chosen[-1]), (1, 2), keepdims=True)
     coarse = ops.relu(ops.sum(importance * values[chosen[-1]], -1, keepdims=True))
     return ops.image.resize(coarse, images.shape[1:3]) * ops.ones_like(images) / images.shape[-1]
 
 
 def _weighted_gradients(
-    net: Network, target: Tensor, points: Iterator[tuple[float, Tensor]]
-) -> Tensor:
+    net: Network, target: Tensor, points: Iterator[tuple[float, np.ndarray]]
+) -> np.ndarray:
     """Σ weight · gradient(image), a batch at a time, so that memory doesn't grow with the count."""
-    total = 0
+    total: Any = 0
     while batch := list(islice(points, BATCH)):
-        weights, images = zip(*batch, strict=True)
-        targets = ops.outer(ops.convert_to_tensor(weights, "float32"), target)
-        total += ops.sum(gradient(net, ops.stack(images), targets), 0)
+        batch += [(0, batch[0][1])] * (BATCH - len(batch))  # one shape is compiled once
+        weights, images = (np.array(each, "float32") for each in zip(*batch, strict=True))
+        total += ops.convert_to_numpy(net.summed_gradient(images, ops.outer(weights, target)))
     return total
 
 
@@ -84,16 +79,13 @@ def smoothgrad(
     if samples < 1:
         raise InputError(f"samples must be at least 1, not {samples}")
 
-    def copies(image: Tensor) -> Iterator[tuple[float, Tensor]]:
-        rng, deviation = np.random.default_rng(seed), noise * (ops.max(image) - ops.min(image))
+    def copies(image: np.ndarray) -> Iterator[tuple[float, np.ndarray]]:
+        rng, deviation = np.random.default_rng(seed), noise * np.ptp(image)
         for _ in range(samples):
-            yield (
-                1 / samples,
-                image + deviation * rng.standard_normal(tuple(image.shape), "float32"),
-            )
+            yield 1 / samples, image + deviation * rng.standard_normal(image.shape, "float32")
 
-    pairs = zip(images, targets, strict=True)
-    return ops.stack([_weighted_gradients(net, target, copies(image)) for image, target in pairs])
+    pairs = zip(ops.convert_to_numpy(images), targets, strict=True)
+    return np.array([_weighted_gradients(net, target, copies(image)) for image, target in pairs])
 
 
 def integrated_gradients(
@@ -105,18 +97,27 @@ def integrated_gradients(
     steps: int | None = None,
     tolerance: float = 0.01,
 ) -> Tensor:
-    """Gauss–Legendre `steps`; by default doubled until a map sums to its logit's rise."""
-    start = ops.broadcast_to(ops.convert_to_tensor(baseline, "float32"), images.shape[1:])
-    rises = ops.sum((net.logits(images) - net.logits(start[None])) * targets, -1)
+    """By default the `steps` double until a map sums to its logit's rise.
 
-    def integral(image: Tensor, target: Tensor, rise: Tensor) -> Tensor:
-        path = image - start
+    A network answers to contrast by ratios, so nearly all that changes does so close to the
+    baseline. The rule is therefore the trapezoid's in t, where the image's share is t³.
+    """
+    if steps is not None and steps < 1:
+        raise InputError(f"steps must be at least 1, not {steps}")
+    start = np.broadcast_to(np.asarray(baseline, "float32"), images.shape[1:])
+    ends = net.logits(ops.concatenate([images, start[None]]))
+    rises = ops.convert_to_numpy(ops.sum((ends[:-1] - ends[-1:]) * targets, -1))
+
+    def integral(path: np.ndarray, target: Tensor, rise: float) -> np.ndarray:
+        total, total_weight, done = np.zeros_like(path), 0.0, np.empty(0)
         for count in [steps] if steps else PATH_STEPS:
-            nodes = zip(*(part.tolist() for part in leggauss(count)), strict=True)
-            points = ((weight / 2, start + (at + 1) / 2 * path) for at, weight in nodes)
-            relevance = path * _weighted_gradients(net, target, points)
-            error = float(ops.abs(ops.sum(relevance) - rise))
-            if steps or error <= tolerance * abs(float(rise)):
+            t = np.setdiff1d(np.arange(1, count + 1) / count, done)  # a doubling keeps the old ones
+            weights, done = np.where(t == 1, 0.5, t**2), np.r_[done, t]
+            points = (start + np.float32(each**3) * path for each in t)
+            total += _weighted_gradients(net, target, zip(weights, points, strict=True))
+            total_weight += weights.sum()
+            relevance = path * total / total_weight
+            if (error := abs(relevance.sum() - rise)) <= tolerance * abs(rise) or steps:
                 return relevance
         warnings.warn(
             f"After {count} steps, a map misses its logit's rise of {rise:.3g} by {error:.3g}.",
@@ -124,7 +125,8 @@ def integrated_gradients(
         )
         return relevance
 
-    return ops.stack([integral(*each) for each in zip(images, targets, rises, strict=True)])
+    paths = ops.convert_to_numpy(images) - start
+    return np.array([integral(*each) for each in zip(paths, targets, rises, strict=True)])
 
 
 def _relevance(
@@ -144,11 +146,11 @@ def _relevance(
             case Linear():
                 return for_linear(place, inputs, output, relevance)
             case Sum() if signed:
-                return rules.in_proportion(operation, inputs, relevance)
+                return rules.in_proportion(operation, inputs, output, relevance)
             case Sum():
                 return rules.to_same_sign(operation, inputs, output, relevance)
             case Route():
-                return rules.along_gradient(operation, inputs, relevance)
+                return operation.pull(inputs, relevance)
         return [relevance]
 
     values = net.forward(images)
@@ -156,8 +158,8 @@ def _relevance(
 
 
 def lrp_epsilon(net: Network, images: Tensor, targets: Tensor, *, epsilon: float = 0.1) -> Tensor:
-    def rule(place: int, inputs: list[Tensor], _: Tensor, relevance: Tensor) -> list[Tensor]:
-        return rules.in_proportion(net.nodes[place].operation, inputs, relevance, epsilon)
+    def rule(place: int, inputs: list[Tensor], output: Tensor, relevance: Tensor) -> list[Tensor]:
+        return rules.in_proportion(net.linear(place), inputs, output, relevance, float(epsilon))
 
     return _relevance(net, images, lambda logits: logits * targets, rule, signed=True)
 
@@ -170,7 +172,9 @@ def lrp_alpha1_beta0(net: Network, images: Tensor, targets: Tensor) -> Tensor:
     def rule(place: int, inputs: list[Tensor], output: Tensor, relevance: Tensor) -> list[Tensor]:
         linear = net.linear(place)
         # Where a unit is below zero, a negative bias could cancel the sum that it is divided by.
-        bias = ops.where(output > 0, linear.bias, ops.relu(linear.bias))
+        bias = linear.bias
+        if bias is not None:
+            bias = ops.where(output > 0, bias, ops.relu(bias))
         return rules.to_excitatory(linear, inputs[0], bias, relevance)
 
     return _relevance(net, images, lambda logits: logits * targets, rule, signed=False)
@@ -201,7 +205,7 @@ def deep_taylor(
         if source in limits:
             low, high = limits[source]
             return rules.within_bounds(linear, inputs[0], low, high, relevance)
-        return rules.to_excitatory(linear, inputs[0], 0, relevance)
+        return rules.to_excitatory(linear, inputs[0], None, relevance)
 
     return _relevance(net, images, lambda logits: ops.relu(logits) * targets, rule, signed=False)
 

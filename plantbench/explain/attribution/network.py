@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple, cast
 
 import keras
+from keras import ops
 
 from plantbench.errors import InputError
 from plantbench.explain.attribution.operations import (
@@ -14,6 +15,7 @@ from plantbench.explain.attribution.operations import (
     Operation,
     Scale,
     Tensor,
+    compiled,
     operations_of,
 )
 
@@ -97,14 +99,29 @@ class Network:
         return self.forward(images)[self.output]
 
     def backward(
-        self, values: dict[int, Tensor], start: Tensor, rule: Rule, until: int = INPUT
+        self, values: dict[int, Tensor], start: Tensor, rule: Rule | None = None, until: int = INPUT
     ) -> Tensor:
-        """Pass `start` from the logits back to the output of the node at `until`."""
+        """Pass `start` from the logits back to the output of the node at `until`.
+
+        With no `rule`, that gives the gradient.
+        """
         reached = {self.output: start}
         for place, node in reversed(self.nodes.items()):
             if place > until and place in reached:
                 inputs = [values[source] for source in node.inputs]
-                shares = rule(place, inputs, values[place], reached.pop(place))
+                received = reached.pop(place)
+                if rule is None:
+                    shares = node.operation.pull(inputs, received)
+                else:
+                    shares = rule(place, inputs, values[place], received)
                 for source, share in zip(node.inputs, shares, strict=True):
                     reached[source] = reached[source] + share if source in reached else share
         return reached[until]
+
+    def gradient(self, images: Tensor, targets: Tensor) -> Tensor:
+        return self.backward(self.forward(images), targets)
+
+    @cached_property
+    def summed_gradient(self) -> Callable[[Tensor, Tensor], Tensor]:
+        """Over a batch, and compiled: for the methods that take many gradients of each image."""
+        return compiled(lambda images, targets: ops.sum(self.gradient(images, targets), 0))

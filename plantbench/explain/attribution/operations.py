@@ -1,6 +1,6 @@
 """Keras layers as the five kinds of operation that the rules tell apart."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -28,6 +28,17 @@ def vjp(function: Callable[..., Tensor], *inputs: Tensor) -> tuple[Tensor, Calla
     return output, lambda weights: tape.gradient(output, watched, weights, "zero")
 
 
+def compiled(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """As one graph, which takes seconds to make. Keras has no operation for this either."""
+    if keras.backend.backend() == "jax":
+        import jax
+
+        return jax.jit(function)
+    import tensorflow as tf
+
+    return tf.function(function, autograph=False)
+
+
 @dataclass(frozen=True)
 class Operation:
     """As such, one of unknown kind: it has a gradient, and no other rule."""
@@ -37,9 +48,20 @@ class Operation:
     def __call__(self, *inputs: Tensor) -> Tensor:
         return self.function(*inputs)
 
+    def pull(self, inputs: list[Tensor], received: Tensor) -> Sequence[Tensor]:
+        """The transposed Jacobian at `inputs`, applied to `received`."""
+        return vjp(self, *inputs)[1](received)
+
 
 class Route(Operation):
     """Each output is a copy of one input, or padding."""
+
+
+class Join(Route):
+    """Concatenation of channels."""
+
+    def pull(self, inputs: list[Tensor], received: Tensor) -> Sequence[Tensor]:
+        return ops.split(received, np.cumsum([x.shape[-1] for x in inputs[:-1]]).tolist(), -1)
 
 
 class Sum(Operation):
@@ -59,16 +81,32 @@ class Linear(Operation):
     """`function(x, kernel) + bias`."""
 
     kernel: Tensor
-    bias: Tensor
+    bias: Tensor | None
+    # Where it is known: a tape would repeat the forward pass, and find the kernel's gradient too.
+    transposed: Callable[[Tensor, Tensor], Tensor] | None = None
 
     def __call__(self, *inputs: Tensor) -> Tensor:
-        return self.function(*inputs, self.kernel) + self.bias
+        weighted = self.function(*inputs, self.kernel)
+        return weighted if self.bias is None else weighted + self.bias
+
+    def pull(self, inputs: list[Tensor], received: Tensor) -> Sequence[Tensor]:
+        if self.transposed is None:
+            return super().pull(inputs, received)
+        return [self.transposed(received, self.kernel)]
+
+    def with_kernel(self, kernel: Tensor) -> "Linear":
+        """And no bias."""
+        return replace(self, kernel=kernel, bias=None)
 
     def followed_by(self, scale: "Scale") -> "Linear":
         factor = scale.kernel
         if factor.shape[0] != self.kernel.shape[-1]:  # depthwise: the last two axes are outputs
             factor = ops.reshape(factor, self.kernel.shape[-2:])
-        return replace(self, kernel=self.kernel * factor, bias=scale(self.bias))
+        return replace(
+            self,
+            kernel=self.kernel * factor,
+            bias=scale.bias if self.bias is None else scale(self.bias),
+        )
 
 
 class Scale(Linear):
@@ -91,34 +129,50 @@ def _activation(function: Callable) -> list[Operation]:
     return [(Rectifier if rectifies else Activation)(function)]
 
 
-def _scale(layer: Any, channels: int) -> Scale:
+def _scale(layer: Any, shape: tuple) -> Scale:
     if isinstance(layer, keras.layers.BatchNormalization):
         factor = (layer.gamma if layer.scale else 1) / ops.sqrt(
             layer.moving_variance + layer.epsilon
         )
         offset = (layer.beta if layer.center else 0) - layer.moving_mean * factor
     else:  # read off what it does to 0 and 1
-        offset, one = (ops.ravel(layer(ops.full((1, 1, 1, channels), x))) for x in (0.0, 1.0))
+        offset, one = (
+            ops.ravel(layer(ops.full((1,) * (len(shape) - 1) + shape[-1:], x))) for x in (0.0, 1.0)
+        )
         factor = one - offset
-    return Scale(ops.multiply, factor, offset)
+    return Scale(ops.multiply, factor, offset, ops.multiply)
+
+
+def _convolution(kernel: Tensor, bias: Tensor | None, **geometry: Any) -> Linear:
+    function, size = partial(ops.conv, **geometry), tuple(kernel.shape[:2])
+
+    def transposed(received: Tensor, weights: Tensor) -> Tensor:
+        return function(received, ops.swapaxes(ops.flip(weights, (0, 1)), 2, 3))
+
+    keeps_grid = size == (1, 1) or (geometry["padding"] == "same" and size[0] * size[1] % 2)
+    known = keeps_grid and set(geometry["strides"]) == {1}
+    return Linear(function, kernel, bias, transposed if known else None)
 
 
 def _weighted(layer: Any, kind: str) -> list[Operation]:
-    bias = ops.convert_to_tensor(layer.bias if layer.use_bias else 0.0)
+    tensor = ops.convert_to_tensor
+    bias = tensor(layer.bias) if layer.use_bias else None
     if kind == "Dense":
-        stages = [(ops.matmul, layer.kernel)]
+        return [Linear(ops.matmul, tensor(layer.kernel), bias), *_activation(layer.activation)]
+    geometry = {key: getattr(layer, key) for key in ("strides", "padding", "dilation_rate")}
+    depthwise = partial(ops.depthwise_conv, **geometry)
+    if kind == "SeparableConv2D":
+        stages = [
+            Linear(depthwise, tensor(layer.depthwise_kernel), None),
+            _convolution(tensor(layer.pointwise_kernel), bias, strides=(1, 1), padding="valid"),
+        ]
+    elif kind == "DepthwiseConv2D":
+        stages = [Linear(depthwise, tensor(layer.kernel), bias)]
+    elif layer.groups > 1:
+        stages = [Linear(partial(ops.conv, **geometry), tensor(layer.kernel), bias)]
     else:
-        geometry = {key: getattr(layer, key) for key in ("strides", "padding", "dilation_rate")}
-        spatial = partial(ops.conv if kind == "Conv2D" else ops.depthwise_conv, **geometry)
-        if kind == "SeparableConv2D":
-            stages = [(spatial, layer.depthwise_kernel), (ops.conv, layer.pointwise_kernel)]
-        else:
-            stages = [(spatial, layer.kernel)]
-    biases = [ops.zeros(())] * (len(stages) - 1) + [bias]
-    linear = [
-        Linear(f, ops.convert_to_tensor(k), b) for (f, k), b in zip(stages, biases, strict=True)
-    ]
-    return [*linear, *_activation(layer.activation)]
+        stages = [_convolution(tensor(layer.kernel), bias, **geometry)]
+    return [*stages, *_activation(layer.activation)]
 
 
 def operations_of(layer: Any, call: Callable[..., Tensor], input_shape: tuple) -> list[Operation]:
@@ -127,17 +181,21 @@ def operations_of(layer: Any, call: Callable[..., Tensor], input_shape: tuple) -
     # A subclass may compute anything, and channels must come last.
     if type(layer) is not getattr(keras.layers, kind, None):
         return [Operation(call)]
+    if kind.startswith("Random") and kind != "RandomCrop":  # augmentation, for training only
+        return []
     axis = np.ravel(getattr(layer, "axis", None) or -1).tolist()
     on_last_axis = axis in ([-1], [len(input_shape) - 1])
     channels_last = getattr(layer, "data_format", "channels_last") == "channels_last"
     if kind in ("Dense", "Conv2D", "DepthwiseConv2D", "SeparableConv2D") and channels_last:
         return _weighted(layer, kind)
     if kind in ("BatchNormalization", "Normalization", "Rescaling") and on_last_axis:
-        return [_scale(layer, input_shape[-1])]
+        return [_scale(layer, input_shape)]
     if kind == "Activation":
         return _activation(layer.activation)
     if kind == "Softmax" and on_last_axis:
         return _activation(activations.softmax)
+    if kind == "Concatenate" and on_last_axis:
+        return [Join(lambda *inputs: ops.concatenate(inputs, -1))]
     if kind == "ReLU":
         return [(Activation if layer.negative_slope else Rectifier)(call)]
     kinds = {Route: ROUTES, Sum: SUMS, Activation: ELEMENTWISE}

@@ -11,7 +11,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from plantbench.checkpoint import NO_CHECKPOINT, Checkpoint
-from plantbench.devices import array_library, to_host
+from plantbench.devices import Array, array_library, to_host
 from plantbench.errors import InputError
 from plantbench.models.gplvm import fit as fast
 from plantbench.models.gplvm.bound import Parameters, Posterior, posterior
@@ -88,6 +88,14 @@ class BayesianGPLVM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
         size = self.n_components, min(self.n_inducing, len(Y))
         p, self.bound_, self.n_iter_ = fit(placed, *size, rng, self.tol, self.max_iter, checkpoint)
+        return self._adopt(p, Y, placed)
+
+    @classmethod
+    def from_parameters(cls, parameters: Parameters, Y: np.ndarray) -> Self:
+        """The model whose fit to Y ended at these `parameters_`."""
+        return cls(*parameters.inducing.shape[::-1])._adopt(parameters, Y, Y)
+
+    def _adopt(self, p: Parameters, Y: np.ndarray, placed: Array) -> Self:
         fitted, features = posterior(p, placed)
         self._posterior, self._features = Posterior(*map(to_host, fitted)), to_host(features)
         self._Y = Y

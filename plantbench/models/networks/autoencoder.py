@@ -1,5 +1,6 @@
 """The paper's convolutional autoencoder, from trunk output back to the image."""
 
+from functools import partial
 from typing import Any
 
 import keras
@@ -7,7 +8,7 @@ import numpy as np
 from keras import layers, ops
 
 from plantbench.checkpoint import Checkpoint
-from plantbench.models.networks.training import apply, initialised, train
+from plantbench.models.networks.training import apply, initialised, shuffled_batches, train
 from plantbench.models.networks.vgg import Backbone
 
 UPSAMPLING_FILTERS = (512, 512, 256, 128, 64)
@@ -46,9 +47,14 @@ class UpsampledConv(layers.Layer):
         return ops.relu(ops.reshape(fine, (-1, 2 * height, 2 * width, self.filters)) + self.bias)
 
 
-def build(backbone: Backbone, code_size: int, width: float, learning_rate: float) -> keras.Model:
+def build_encoder(backbone: Backbone, code_size: int) -> keras.Sequential:
     encoder = backbone.top()
     encoder.add(layers.Dense(code_size))
+    return encoder
+
+
+def build(backbone: Backbone, code_size: int, width: float, learning_rate: float) -> keras.Model:
+    encoder = build_encoder(backbone, code_size)
     side, depth, he = backbone.size // 32, max(1, round(512 * width)), "he_normal"
     decoder = keras.Sequential(
         [
@@ -86,13 +92,14 @@ class Autoencoder:
         checkpoint: Checkpoint,
     ) -> None:
         model = initialised(build, (backbone, code_size, decoder_width, learning_rate), seed)
-        history = train(model, lambda _: (encoded, images), epochs, batch_size, seed, checkpoint)
-        self._encoder, self._decoder = model.layers
+        batches = partial(shuffled_batches, encoded, images, batch_size, seed)
+        history = train(model, batches, epochs, checkpoint)
+        self.encoder, self._decoder = model.layers
         self.mse = history[:, 1]
         self.embedding = self.transform(encoded)
 
     def transform(self, images: np.ndarray) -> np.ndarray:
-        return apply(self._encoder, images).astype(np.float64)
+        return apply(self.encoder, images).astype(np.float64)
 
     def decoded_variance(self, codes: np.ndarray) -> np.ndarray:
         return apply(self._decoder, codes.astype(np.float32)).var(0)

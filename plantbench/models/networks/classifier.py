@@ -1,7 +1,6 @@
 """The part of the paper's CNN that trains: block 5 and the head, from trunk output to logits."""
 
 import keras
-import numpy as np
 from keras import layers
 
 from plantbench.models.networks.vgg import Backbone
@@ -19,13 +18,3 @@ def build(backbone: Backbone, n_classes: int, learning_rate: float) -> keras.Seq
         metrics=[keras.metrics.SparseCategoricalAccuracy()],
     )
     return model
-
-
-def flat_weights(model: keras.Model) -> np.ndarray:
-    return np.concatenate([each.ravel() for each in model.get_weights()])
-
-
-def set_flat_weights(model: keras.Model, flat: np.ndarray) -> None:
-    shapes = [each.shape for each in model.weights]
-    parts = np.split(flat, np.cumsum([np.prod(shape) for shape in shapes])[:-1])
-    model.set_weights([part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)])

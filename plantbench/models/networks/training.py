@@ -1,22 +1,43 @@
 """Seeded, resumable training that compiles each architecture once in a process."""
 
 from collections import OrderedDict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import keras
 import numpy as np
 
 from plantbench.checkpoint import Checkpoint, State
 
-INFERENCE_BATCH = 32
-KEPT = 2  # compiled architectures
+Batch = tuple[np.ndarray, np.ndarray]  # inputs, targets
+BATCH_VALUES = 2**19  # of input, for inference
+KEPT = 3  # compiled architectures
 _compiled: OrderedDict[Hashable, keras.Model] = OrderedDict()
 
 
 def apply(model: keras.Model, inputs: np.ndarray) -> np.ndarray:
-    """The model's output, with nothing traced and so nothing left behind in memory."""
-    batches = np.split(inputs, range(INFERENCE_BATCH, len(inputs), INFERENCE_BATCH))
-    return np.concatenate([keras.ops.convert_to_numpy(model(batch)) for batch in batches])
+    """The model's output. Bytes are taken for RGB, and scaled to [0, 1]."""
+    size = int(np.clip(BATCH_VALUES // np.prod(inputs.shape[1:]), 8, 32))
+    outputs = np.empty((len(inputs), *model.output_shape[1:]), dtype=np.float32)
+    for start in range(0, len(inputs), size):
+        count = len(part := scaled(inputs[start : start + size]))
+        full = part[np.arange(size) % count]  # one shape is traced once
+        outputs[start : start + size] = model.predict_on_batch(full)[:count]
+    return outputs
+
+
+def scaled(values: np.ndarray) -> np.ndarray:
+    return values / np.float32(255) if values.dtype == np.uint8 else values
+
+
+def flat_weights(model: keras.Model) -> np.ndarray:
+    return np.concatenate([each.ravel() for each in model.get_weights()])
+
+
+def set_flat_weights(model: keras.Model, flat: np.ndarray) -> None:
+    shapes = [each.shape for each in model.weights]
+    parts = np.split(flat, np.cumsum([np.prod(shape, dtype=int) for shape in shapes])[:-1])
+    model.set_weights([part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)])
 
 
 def _variables(model: keras.Model) -> list[keras.Variable]:
@@ -42,35 +63,84 @@ def initialised(build: Callable[..., keras.Model], architecture: tuple, seed: in
     return model
 
 
+def restored(
+    build: Callable[..., keras.Model], architecture: tuple, weights: np.ndarray
+) -> keras.Model:
+    """With these weights, for inference. It too is valid until the next call."""
+    known = (build, architecture) in _compiled
+    model = _compiled[build, architecture] if known else initialised(build, architecture, 0)
+    set_flat_weights(model, weights)
+    return model
+
+
+def shuffled_batches(
+    inputs: np.ndarray, targets: np.ndarray, size: int, seed: int, epoch: int
+) -> Iterator[Batch]:
+    order = np.random.default_rng([seed, epoch]).permutation(len(inputs))
+    for batch in np.split(order, range(size, len(order), size)):
+        yield inputs[batch], targets[batch]
+
+
+def _mean_scores(model: keras.Model, step: Callable, batches: Iterable[Batch]) -> np.ndarray:
+    """The loss and the model's one metric, as `step` finds them."""
+    totals, count = np.zeros(2), 0
+    for inputs, targets in batches:
+        model.reset_metrics()
+        totals += np.multiply(step(scaled(inputs), scaled(targets)), len(inputs))
+        count += len(inputs)
+    return totals / count
+
+
+class EarlyStopping(NamedTuple):
+    batches: Callable[[], Iterable[Batch]]  # for validation
+    patience: int  # epochs
+    by_metric: bool = False  # the highest wins, and the loss only breaks ties
+
+    def best(self, history: Sequence[np.ndarray]) -> int:
+        scores = np.array(history)
+        return int(np.lexsort((scores[:, 2], -scores[:, 3].round(6) * self.by_metric))[0])
+
+
 def train(
     model: keras.Model,
-    epoch_data: Callable[[int], tuple[np.ndarray, np.ndarray]],
+    batches: Callable[[int], Iterable[Batch]],
     epochs: int,
-    batch_size: int,
-    seed: int,
     checkpoint: Checkpoint,
+    stopping: EarlyStopping | None = None,
+    anneal: bool = False,
 ) -> np.ndarray:
-    """Train in place. Returns (epochs, 2): each epoch's mean loss and the model's one metric."""
-    history, variables = [], _variables(model)
+    """Train in place on each epoch's `batches`; with `anneal`, at a rate that falls as a cosine.
+
+    Returns a row for each epoch: the mean loss and metric, then with `stopping` the same on the
+    validation images, and the model is left as it was after its best epoch.
+    """
+    history, variables, best = [], _variables(model), np.empty(0)
+    first_rate = float(keras.ops.convert_to_numpy(model.optimizer.learning_rate))
     if saved := checkpoint.restore():
-        history = list(saved["history"])
+        history, best = list(saved["history"]), saved["best"]
         for i, variable in enumerate(variables):
             variable.assign(saved[str(i)])
 
     def state() -> State:
         values = {str(i): keras.ops.convert_to_numpy(each) for i, each in enumerate(variables)}
-        return {**values, "history": np.array(history)}
+        return {**values, "history": np.array(history), "best": best}
 
     for epoch in range(len(history), epochs):
-        inputs, targets = epoch_data(epoch)
-        order, totals = np.random.default_rng([seed, epoch]).permutation(len(inputs)), np.zeros(2)
-        for batch in np.split(order, range(batch_size, len(order), batch_size)):
-            model.reset_metrics()
-            totals += np.multiply(model.train_on_batch(inputs[batch], targets[batch]), len(batch))
-        if not np.isfinite(totals).all():
+        if stopping and history and epoch - stopping.best(history) > stopping.patience:
+            break
+        if anneal:
+            model.optimizer.learning_rate = first_rate * (1 + np.cos(np.pi * epoch / epochs)) / 2
+        row = _mean_scores(model, model.train_on_batch, batches(epoch))
+        if not np.isfinite(row).all():
             raise FloatingPointError(
                 f"training diverged in epoch {epoch + 1}; lower the learning rate"
             )
-        history.append(totals / len(order))
+        if stopping:
+            row = np.r_[row, _mean_scores(model, model.test_on_batch, stopping.batches())]
+        history.append(row)
+        if stopping and stopping.best(history) == epoch:
+            best = flat_weights(model)
         checkpoint.offer(state)
+    if stopping:
+        set_flat_weights(model, best)
     return np.array(history)

@@ -14,6 +14,7 @@ from plantbench.models import weights
 from plantbench.models.networks.training import apply
 
 BLOCKS = ((64, 64), (128, 128), (256, 256, 256), (512, 512, 512), (512, 512, 512))
+CONVOLUTIONS = (0, 2, 5, 7, 10, 12, 14, 17, 19, 21, 24, 26, 28)  # their places in timm's `features`
 FROZEN_BLOCKS = 4
 
 
@@ -55,7 +56,8 @@ class Backbone:
 
 @lru_cache(maxsize=1)
 def _pretrained(backbone: Backbone) -> list[list[np.ndarray]]:
-    return weights.read_convolutions(weights.locate(backbone.source))
+    names = [[f"features.{place}.{part}" for part in ("weight", "bias")] for place in CONVOLUTIONS]
+    return [weights.read("vgg16", backbone.source, pair) for pair in names]
 
 
 @lru_cache(maxsize=1)

@@ -1,0 +1,87 @@
+"""What lies around the plant: describing it, exchanging it, and planting artefacts in it."""
+
+import numpy as np
+from PIL import Image, ImageDraw
+from scipy import ndimage
+from scipy.spatial import ConvexHull
+
+from plantbench.data.masks import widened
+from plantbench.data.preprocess import framed
+
+SIDE = 64  # at which a background is described
+MARGIN = 0.03  # of the side: kept clear of the plant, for what its mask misses
+QUANTILES = (0.005, 0.1, 0.5, 0.9, 0.995)
+TAG_SIDE, TAG_COLOUR = 0.16, (30, 60, 220)
+TINT = (18, -6, -18)
+
+
+def around(plant: np.ndarray) -> np.ndarray:
+    """Outside the plant's convex hull, so that even its outline and its lost edges stay unseen."""
+    near = widened(plant, MARGIN)
+    if not near.any():
+        return ~near
+    points = np.argwhere(near)[:, ::-1]
+    hull = Image.new("1", near.shape[::-1])
+    ImageDraw.Draw(hull).polygon(points[ConvexHull(points).vertices].ravel().tolist(), 1)
+    return ~(np.asarray(hull) | near)
+
+
+def describe(rgb: np.ndarray, plant: np.ndarray) -> np.ndarray:
+    """Colours and grain of the background: over all of it, and at eight places on the border.
+
+    It is all zero where the plant fills the picture.
+    """
+    small = Image.fromarray(rgb).resize((SIDE, SIDE), Image.Resampling.BOX)
+    touched = Image.fromarray(plant.astype(np.float32)).resize((SIDE, SIDE), Image.Resampling.BOX)
+    red, green, blue = np.moveaxis(np.asarray(small, dtype=float), -1, 0)
+    light, seen = (
+        (red + green + blue) / 3,
+        ndimage.binary_erosion(around(np.asarray(touched) > 0), border_value=1),
+    )
+    channels = np.stack([light, red - green, green - blue, np.abs(ndimage.laplace(light))], -1)
+    if not seen.any():
+        return np.zeros((len(QUANTILES) + 8) * channels.shape[-1])
+    overall, local = np.quantile(channels[seen], QUANTILES, axis=0), []
+    thirds = [slice(0, 6), slice(SIDE // 2 - 3, SIDE // 2 + 3), slice(-6, None)]
+    for place in ((thirds[i], thirds[j]) for i, j in np.ndindex(3, 3) if (i, j) != (1, 1)):
+        there = channels[place][seen[place]]
+        local.append(there.mean(0) if len(there) else channels[seen].mean(0))
+    return np.vstack([overall, local]).ravel()
+
+
+def without_plant(rgb: np.ndarray, plant: np.ndarray) -> np.ndarray:
+    """The background, mirrored into the plant's place."""
+    if (hole := widened(plant, MARGIN)).all():
+        return blank(rgb)
+    nearest = ndimage.distance_transform_edt(hole, return_distances=False, return_indices=True)
+    last = np.array(hole.shape)[:, None, None] - 1
+    mirrored = np.clip(2 * nearest - np.indices(hole.shape), 0, last)
+    return rgb[*np.where(hole[*mirrored], nearest, mirrored)]
+
+
+def blank(rgb: np.ndarray) -> np.ndarray:
+    return np.full_like(rgb, 128)
+
+
+def pasted(rgb: np.ndarray, plant: np.ndarray, background: np.ndarray) -> np.ndarray:
+    share = ndimage.gaussian_filter(ndimage.binary_dilation(plant).astype(np.float32), 0.6)
+    share = np.maximum(share, plant)[..., None]
+    return np.rint(share * rgb + (1 - share) * framed(background, rgb.shape[:2])).astype(np.uint8)
+
+
+def artefact_region(kind: str, plant: np.ndarray, seed: int) -> np.ndarray:
+    """A "tint" covers all the background. A "tag" lies where it hides the least of the plant."""
+    if kind == "tint":
+        return ~plant
+    side = max(2, round(TAG_SIDE * min(plant.shape)))
+    fitting = tuple(slice(side // 2, length - (side - 1) // 2) for length in plant.shape)
+    hidden = ndimage.uniform_filter(widened(plant, MARGIN).astype(np.float32), side)[fitting]
+    top, left = np.random.default_rng(seed).choice(np.argwhere(hidden <= hidden.min() + 1e-4))
+    region = np.zeros_like(plant)
+    region[top : top + side, left : left + side] = True
+    return region & ~plant
+
+
+def with_artefact(rgb: np.ndarray, kind: str, region: np.ndarray) -> np.ndarray:
+    marked = np.clip(rgb + np.array(TINT), 0, 255) if kind == "tint" else np.array(TAG_COLOUR)
+    return np.where(region[..., None], marked, rgb).astype(np.uint8)

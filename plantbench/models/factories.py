@@ -1,0 +1,70 @@
+"""Models by name, ours and users': `module:function`, or a trained .keras file."""
+
+import ast
+import hashlib
+import json
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib.machinery import PathFinder
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any, Self
+
+from plantbench.errors import InputError
+
+
+def _source_files(module: str, folders: list[str]) -> list[Path]:
+    """Of the package that holds `module`. Nothing is imported."""
+    name = module.partition(".")[0]
+    # An editable install has a finder of its own.
+    found = (finder.find_spec(name, None) for finder in sys.meta_path)
+    spec = PathFinder.find_spec(name, folders) or next(filter(None, found), None)
+    if spec and spec.submodule_search_locations:
+        return sorted(f for p in spec.submodule_search_locations for f in Path(p).rglob("*.py"))
+    return [Path(spec.origin)] if spec and (spec.origin or "").endswith(".py") else []
+
+
+def code_hash(address: str, folders: list[str]) -> str:
+    """Of a factory's package, and of the modules in `folders` that it imports, directly or not."""
+    module = address.partition(":")[0]
+    if not (files := _source_files(module, folders)):
+        raise InputError(f"There is no module {module!r} in {' or '.join(folders)}, nor installed.")
+    for file in files:  # which grow
+        try:
+            nodes = list(ast.walk(ast.parse(file.read_bytes())))
+        except SyntaxError as error:
+            raise InputError(f"{file}, line {error.lineno}: {error.msg}.") from None
+        names = [a.name for node in nodes if isinstance(node, ast.Import) for a in node.names]
+        names += [n.module for n in nodes if isinstance(n, ast.ImportFrom) and n.module]
+        for name in sorted({name.partition(".")[0] for name in names} - {"plantbench"}):
+            if PathFinder.find_spec(name, folders):
+                files += [each for each in _source_files(name, folders) if each not in files]
+    return hashlib.sha256(b"\0".join(file.read_bytes() for file in files)).hexdigest()
+
+
+@dataclass(frozen=True)
+class Factory:
+    """A function with its options. It can be hashed, so that what it builds can be kept."""
+
+    address: str
+    shape: tuple[int, ...]  # the images' height and width
+    options: str  # JSON
+    identity: str  # of all outside plantbench that it depends on
+    folders: tuple[str, ...] = ()  # for a user's: where to look before the installed packages
+
+    @classmethod
+    def described(cls, description: dict[str, Any]) -> Self:
+        given = description
+        options = json.dumps(given["options"] | given.get("places", {}), sort_keys=True)
+        folders = tuple(given.get("folders", ()))
+        return cls(given["address"], tuple(given["shape"]), options, given["identity"], folders)
+
+    def function(self) -> Callable[..., Any]:
+        if self.folders and code_hash(self.address, list(self.folders)) != self.identity:
+            raise InputError(f"The code of {self.address} has changed since the run began.")
+        sys.path[:0] = [folder for folder in self.folders if folder not in sys.path]
+        return resolve_name(self.address)
+
+    def __call__(self, *n_classes: int) -> Any:
+        return self.function()((*self.shape, 3), *n_classes, **json.loads(self.options))

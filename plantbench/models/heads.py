@@ -1,0 +1,217 @@
+"""Classifiers of fixed features. Each is a named tuple of arrays, so that it can be stored.
+
+`fit` takes features (N, F), class numbers, groups, the number of classes and a seed. `logits`
+gives (N, classes), with −∞ for a class that it has never seen.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax
+
+from plantbench.data.splits import grouped_folds
+
+INNER_FOLDS = 4
+SHRINKAGES = (0.01, 0.03, 0.1, 0.3, 1, 3, 10)  # times the mean variance
+LANDMARKS = 500
+
+
+def standardiser(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return x.mean(0), np.where(np.ptp(x, axis=0) > 0, x.std(0), np.inf)
+
+
+def squared_distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return np.maximum((a**2).sum(1)[:, None] - 2 * a @ b.T + (b**2).sum(1), 0)
+
+
+def unseen(y: np.ndarray, n_classes: int) -> np.ndarray:
+    """What to add to logits: −∞ for the classes that aren't in `y`."""
+    return np.where(np.bincount(y, minlength=n_classes) > 0, 0, -np.inf)
+
+
+def class_means(x: np.ndarray, y: np.ndarray, n_classes: int) -> np.ndarray:
+    members = np.arange(n_classes)[:, None] == y
+    return members @ x / np.maximum(members.sum(1, keepdims=True), 1)
+
+
+def within_classes(
+    x: np.ndarray, y: np.ndarray, means: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """The variances and axes (F, at most N) of the spread about the class means, and their mean."""
+    residual = (x - means[y]) / np.sqrt(len(x))
+    if len(x) < x.shape[1]:
+        _, deviations, axes = np.linalg.svd(residual, full_matrices=False)
+        variances, axes = deviations**2, axes.T
+    else:
+        variances, axes = np.linalg.eigh(residual.T @ residual)
+    return np.maximum(variances, 0), axes, max(variances.sum() / x.shape[1], 1e-6)
+
+
+def inner_splits(
+    y: np.ndarray, group: np.ndarray, seed: int
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Masks for fitting and for scoring: by group, or by image if groups leave nothing to score."""
+    for units in (group, np.arange(len(y))):
+        fold = grouped_folds(y, units, INNER_FOLDS, seed)
+        splits = [(fold != k, (fold == k) & np.isin(y, y[fold != k])) for k in range(INNER_FOLDS)]
+        if usable := [pair for pair in splits if pair[1].any()]:
+            yield from usable
+            return
+    yield np.ones(len(y), dtype=bool), np.ones(len(y), dtype=bool)  # one image of each class
+
+
+def calibration(logits: np.ndarray, y: np.ndarray) -> tuple[float, float]:
+    """The factor on held-out logits with the least log loss, and that loss.
+
+    As in Platt's method the targets stop short of 1, so that a perfect score has a finite answer.
+    """
+    known = np.isfinite(logits)
+    spread = logits[known].std() + 1e-12
+    target = known / known.sum(1, keepdims=True) / (len(y) + 2)
+    target[range(len(y)), y] += (len(y) + 1) / (len(y) + 2)
+
+    def loss(log_factor: float) -> float:
+        logs = log_softmax(logits * np.exp(log_factor) / spread, 1)
+        return -(target[known] @ logs[known]) / len(y)
+
+    best = minimize_scalar(loss, bounds=(-6, 9))
+    return float(np.exp(best.x) / spread), float(best.fun)
+
+
+class Discriminant(NamedTuple):
+    """Linear discriminant analysis. Inner folds choose its shrinkage and calibrate it."""
+
+    weights: np.ndarray
+    bias: np.ndarray
+
+    @classmethod
+    def _path(cls, x: np.ndarray, y: np.ndarray, n_classes: int) -> list[Self]:
+        centre, scale = standardiser(x)
+        means = class_means(z := (x - centre) / scale, y, n_classes)
+        variances, axes, typical = within_classes(z, y, means)
+        path, along = [], means @ axes
+        for ridge in typical * np.array(SHRINKAGES):
+            weights = (means - (along * variances / (variances + ridge)) @ axes.T) / ridge
+            bias = unseen(y, n_classes) - (weights * (means / 2 + centre / scale)).sum(1)
+            path.append(cls((weights / scale).T, bias))
+        return path
+
+    @classmethod
+    def fit(
+        cls, x: np.ndarray, y: np.ndarray, group: np.ndarray, n_classes: int, seed: int
+    ) -> Self:
+        splits = list(inner_splits(y, group, seed))
+        logits = np.hstack(
+            [[each.logits(x[b]) for each in cls._path(x[a], y[a], n_classes)] for a, b in splits]
+        )
+        truth = np.concatenate([y[held] for _, held in splits])
+        factors, losses = zip(*(calibration(each, truth) for each in logits), strict=True)
+        best = int(np.argmin(losses))
+        weights, bias = cls._path(x, y, n_classes)[best]
+        return cls(factors[best] * weights, factors[best] * bias)
+
+    def logits(self, x: np.ndarray) -> np.ndarray:
+        return x @ self.weights + self.bias
+
+
+class Nearest(NamedTuple):
+    """One nearest neighbour. A class's rank is that of its nearest image."""
+
+    examples: np.ndarray
+    members: np.ndarray  # (classes, N)
+    factor: np.ndarray
+
+    @classmethod
+    def fit(
+        cls, x: np.ndarray, y: np.ndarray, group: np.ndarray, n_classes: int, seed: int
+    ) -> Self:
+        members, splits = np.arange(n_classes)[:, None] == y, list(inner_splits(y, group, seed))
+        logits = np.vstack([cls(x[a], members[:, a], np.ones(())).logits(x[b]) for a, b in splits])
+        factor, _ = calibration(logits, np.concatenate([y[held] for _, held in splits]))
+        return cls(x, members, np.array(factor))
+
+    def logits(self, x: np.ndarray) -> np.ndarray:
+        distances = np.sqrt(squared_distances(x, self.examples))
+        nearest = [distances[:, members].min(1, initial=np.inf) for members in self.members]
+        return -self.factor * np.transpose(nearest)
+
+
+class KernelRidge(NamedTuple):
+    """Least squares on similarities to landmark images, with every class counting the same.
+
+    Only the last product sees the labels, so it can be refitted to thousands of shuffles at once.
+    """
+
+    centre: np.ndarray
+    scale: np.ndarray
+    landmarks: np.ndarray
+    weights: np.ndarray  # (1 + landmarks, classes)
+
+    def similarities(self, x: np.ndarray) -> np.ndarray:
+        distances = squared_distances((x - self.centre) / self.scale, self.landmarks)
+        return np.c_[np.ones(len(x)), np.exp(-np.sqrt(distances / x.shape[1]))]
+
+    @classmethod
+    def unlabelled(cls, x: np.ndarray, seed: int) -> tuple[Self, np.ndarray]:
+        """The model without its weights, and the matrix that turns targets into them."""
+        centre, scale = standardiser(x)
+        chosen = np.random.default_rng(seed).permutation(len(x))[:LANDMARKS]
+        model = cls(centre, scale, (x[chosen] - centre) / scale, np.empty(0))
+        design = model.similarities(x)
+        penalty = np.pad(design[chosen, 1:], ((1, 0), (1, 0))) + 1e-6 * np.eye(len(chosen) + 1)
+        return model, np.linalg.solve(design.T @ design + 0.3 * penalty, design.T)
+
+    @staticmethod
+    def targets(y: np.ndarray, n_classes: int) -> np.ndarray:
+        """(N, ..., classes) for labels (N, ...): with no evidence, all classes score zero."""
+        members = (y[..., None] == np.arange(n_classes)).astype(np.float32)
+        shares = members.mean(0)
+        return np.where(shares > 0, members / np.maximum(shares, 1e-9) - 1, -1e3)
+
+    @classmethod
+    def fit(
+        cls, x: np.ndarray, y: np.ndarray, group: np.ndarray, n_classes: int, seed: int
+    ) -> Self:
+        model, solver = cls.unlabelled(x, seed)
+        return model._replace(weights=solver @ cls.targets(y, n_classes))
+
+    def logits(self, x: np.ndarray) -> np.ndarray:
+        return self.similarities(x) @ self.weights
+
+
+class Logistic(NamedTuple):
+    """On standardised features, so that a logit is its bias plus each feature's share."""
+
+    centre: np.ndarray
+    weights: np.ndarray
+    bias: np.ndarray
+
+    @classmethod
+    def _with(cls, x: np.ndarray, y: np.ndarray, n_classes: int, c: float) -> Self:
+        from sklearn.linear_model import LogisticRegression
+
+        centre, scale = standardiser(x)
+        weights, bias = np.zeros((x.shape[1], n_classes)), unseen(y, n_classes)
+        if len(classes := np.unique(y)) > 1:
+            fitted = LogisticRegression(C=c, max_iter=1000).fit((x - centre) / scale, y)
+            sides = np.array([-0.5, 0.5]) if len(classes) == 2 else 1
+            weights[:, classes] = fitted.coef_.T / scale[:, None] * sides
+            bias[classes] = fitted.intercept_ * sides
+        return cls(centre, weights, bias)
+
+    @classmethod
+    def fit(
+        cls, x: np.ndarray, y: np.ndarray, group: np.ndarray, n_classes: int, seed: int
+    ) -> Self:
+        splits = list(inner_splits(y, group, seed))
+
+        def loss(c: float) -> float:
+            held = [(cls._with(x[a], y[a], n_classes, c).logits(x[b]), y[b]) for a, b in splits]
+            return -sum(log_softmax(z, 1)[range(len(t)), t].sum() for z, t in held)
+
+        return cls._with(x, y, n_classes, min((0.03, 0.1, 0.3, 1, 3), key=loss))
+
+    def logits(self, x: np.ndarray) -> np.ndarray:
+        return (x - self.centre) @ self.weights + self.bias

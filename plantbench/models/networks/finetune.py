@@ -1,0 +1,73 @@
+"""Any factory's classifier, cut into a frozen trunk, which all folds share, and a head that trains."""
+
+from functools import lru_cache
+
+import keras
+import numpy as np
+
+from plantbench.models.factories import Factory
+
+LARGEST_CUT = 2  # times the image's values; a larger one costs more to store than to compute
+
+
+def _cut(model: keras.Model) -> keras.KerasTensor | None:
+    """The last tensor that alone carries all that the fixed layers before it have computed."""
+    graph = getattr(model, "_functional", None) or model  # Keras has no public way to walk it
+    levels = sorted(graph._nodes_by_depth.items(), reverse=True)
+    nodes = [node for _, level in levels for node in level if not node.is_input]
+    last_read = {id(x): place for place, node in enumerate(nodes) for x in node.input_tensors}
+    live, cut, weighted = list(graph.inputs), None, False
+    for place, node in enumerate(nodes[:-1]):
+        weights, variables = (
+            getattr(node.operation, kind, []) for kind in ("weights", "variables")
+        )
+        # A variable that isn't a weight is a random state.
+        if getattr(node.operation, "trainable_weights", []) or len(variables) > len(weights):
+            break
+        weighted |= bool(weights)
+        live = [x for x in [*live, *node.outputs] if last_read.get(id(x), 0) > place]
+        if weighted and len(live) == 1 and None not in live[0].shape[1:]:
+            small = np.prod(live[0].shape[1:]) <= LARGEST_CUT * np.prod(graph.inputs[0].shape[1:])
+            cut = live[0] if small else cut
+    return cut
+
+
+def gives_probabilities(model: keras.Model) -> bool:
+    if getattr(model, "loss", None):  # a head, of which it is already known
+        return not model.loss.get_config()["from_logits"]
+    example = np.random.default_rng(0).random((2, *model.inputs[0].shape[1:]), dtype="float32")
+    outputs = keras.ops.convert_to_numpy(model(example))
+    return bool(outputs.min() >= 0 and np.allclose(outputs.sum(1), 1, atol=1e-4))
+
+
+@lru_cache(maxsize=1)
+def trunk(factory: Factory, n_classes: int) -> keras.Model | None:
+    keras.utils.set_random_seed(0)  # frozen weights that are random must be the same in all folds
+    model = factory(n_classes)
+    return None if (cut := _cut(model)) is None else keras.Model(model.inputs[0], cut)
+
+
+def head(factory: Factory, n_classes: int, learning_rate: float) -> keras.Model:
+    model = factory(n_classes)
+    if (cut := _cut(model)) is not None:
+        model = keras.Model(cut, model.outputs[0])
+    model.compile(
+        keras.optimizers.Adam(learning_rate),
+        keras.losses.SparseCategoricalCrossentropy(from_logits=not gives_probabilities(model)),
+        metrics=[keras.metrics.SparseCategoricalAccuracy()],
+    )
+    return model
+
+
+def joined(first: keras.Model | None, second: keras.Model) -> keras.Model:
+    return second if first is None else keras.Model(first.inputs[0], second(first.outputs[0]))
+
+
+def randomised(model: keras.Model, seed: int) -> keras.Model:
+    """A copy whose kernels are each shuffled, so that it has learned nothing but keeps its scale."""
+    copy, rng = keras.models.clone_model(model, recursive=True), np.random.default_rng(seed)
+    weights = model.get_weights()
+    copy.set_weights(
+        [rng.permutation(w.ravel()).reshape(w.shape) if w.ndim > 1 else w for w in weights]
+    )
+    return copy

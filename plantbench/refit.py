@@ -1,0 +1,125 @@
+"""A run's model, fitted to all its data. That is done once; from then on it needs only the store."""
+
+import json
+from os import PathLike
+from typing import Any
+
+from plantbench.engine.folder import RunFolder
+from plantbench.engine.store import Store
+from plantbench.engine.task import Stored, Task, bind, digest, step, substitute
+from plantbench.errors import InputError, TasksFailed
+from plantbench.steps.fitted import Classifier, restore
+from plantbench.strict_settings import suggestion
+
+
+def _one_of(kind: str, given: str | None, known: list[str]) -> str:
+    if given is None and len(known) == 1:
+        return known[0]
+    if given not in known:
+        raise InputError(
+            f"Choose --{kind} from {', '.join(known)}.{suggestion(given or '', known)}"
+        )
+    return given
+
+
+def choose(
+    folder: RunFolder, status: dict[str, Any], dataset: str | None, model: str | None
+) -> tuple[str, str]:
+    """By default the most accurate model, under the protocol with the fewest shortcuts."""
+    run = status["run"]
+    dataset = _one_of("dataset", dataset, list(run["datasets"]))
+    models = [name for name in run["models"] if name not in run["baselines"]]
+    if not models:
+        raise InputError("This run has only baselines, which can't label new images.")
+    if model is not None:
+        return dataset, _one_of("model", model, models)
+    protocol = min(run["protocols"], key=lambda name: len(run["protocols"][name]["shortcuts"]))
+    keys = {t["name"]: t["key"] for t in status["tasks"] if t["state"] in ("done", "stored")}
+    scored = {
+        m: key
+        for m in models
+        if (key := keys.get(f"{dataset}/protocols/{protocol}/{m}/evaluation"))
+    }
+    if not (found := {m: key for m, key in scored.items() if Store(folder.store).find(key)}):
+        raise InputError(
+            "No model of this run has its scores yet. Finish the run, or name a --model."
+        )
+    return dataset, max(found, key=lambda m: Store(folder.store).open(found[m])["accuracy"].mean())
+
+
+@step(version=1)
+def final_model(**_: Any) -> dict:
+    """Never run. Its task only lists what a model is made of."""
+    return {}
+
+
+def _fit(
+    folder: RunFolder, status: dict[str, Any], name: str, model: str, path: Any, cluster: str
+) -> dict[str, Any]:
+    from contextlib import closing
+
+    from plantbench.data.layouts.load import load_dataset
+    from plantbench.engine.ledger import Ledger
+    from plantbench.engine.progress import Progress, failures
+    from plantbench.engine.run import compute
+    from plantbench.runner import cluster_named
+    from plantbench.strict_settings import validated
+    from plantbench.studies.job import STUDIES
+    from plantbench.studies.settings import JobSettings
+
+    run, progress = status["run"], Progress()
+    settings = validated(JobSettings, run["settings"] | {"models": [model]})
+    try:
+        data = load_dataset(path or status["sources"][name], settings.image_types)
+    except InputError as error:
+        raise InputError(
+            f"{error} The first prediction needs the training images: give --data."
+        ) from None
+    if any(
+        getattr(data, each) != run["datasets"][name][each] for each in ("image_hash", "label_hash")
+    ):
+        raise InputError(f"{data.root} isn't the data that this run was made with. Run it again.")
+    study = STUDIES[run["study"]](settings, {name: data})
+    graph = study.graphs[name]
+    whole: Task = final_model.task("model", **graph.recipe(model).classifier(graph.everything))
+    ledger, own = Ledger(whole.needs, Store(folder.store)), RunFolder(folder.path, "refit")
+    with closing(cluster_named(cluster, None, own, progress)) as chosen:
+        if ledger.ready:
+            progress.say(f"Fitting {model} to all of {name}. This is done once.")
+            study.prepare()
+            chosen.check()
+        with own.locked():
+            if lines := failures(compute(ledger, chosen, own, progress, {})):
+                raise TasksFailed("\n".join(lines))
+    keys = [ledger.keys[task] for task in whole.needs]
+    written = substitute(
+        bind(whole, ledger.ref),
+        lambda x: {"stored": [x.key, x.field]} if isinstance(x, Stored) else x,
+    )
+    return {"classes": graph.classes, "keys": keys, "classifier": json.dumps(written)}
+
+
+def refitted(
+    folder: RunFolder,
+    status: dict[str, Any],
+    dataset: str,
+    model: str,
+    data: str | PathLike | None,
+    cluster: str,
+) -> tuple[Classifier, list[str]]:
+    """The classifier, and its classes' names."""
+    store, run = Store(folder.store), status["run"]
+    # The tasks' keys stand for all that the model depends on: data, settings and users' code.
+    stamp = digest([dataset, model, run["settings"], [task["key"] for task in status["tasks"]]])
+    key = f"final_model-{stamp[:24]}"
+    if not (store.find(key) and all(map(store.find, store.open(key)["keys"]))):
+        store.save(key, _fit(folder, status, dataset, model, data, cluster), {})
+
+    def loaded(value: dict[str, Any]) -> Any:
+        if value.keys() != {"stored"}:
+            return value
+        result, field = store.open(value["stored"][0]), value["stored"][1]
+        return result if field is None else result[field]
+
+    saved = store.open(key)
+    return restore(json.loads(saved["classifier"], object_hook=loaded)), saved["classes"]

@@ -1,0 +1,1 @@
+"""How each kind of model becomes tasks. Any study can use any of them."""

@@ -1,0 +1,130 @@
+"""Users' models. They differ from ours only in where their factory comes from."""
+
+import hashlib
+import json
+import zipfile
+from contextlib import closing
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from plantbench.child import ONE_THREAD, TENSORFLOW, Child, ChildDied
+from plantbench.engine.task import Task, Unkeyed, substitute
+from plantbench.errors import InputError
+from plantbench.models.factories import code_hash
+from plantbench.steps import network
+from plantbench.steps.fitted import restorable
+from plantbench.studies.model_settings import OwnModel, Training
+from plantbench.studies.recipes.frozen import Frozen
+from plantbench.studies.recipes.networks import Network
+from plantbench.studies.recipes.recipe import Part, Recipe
+
+if TYPE_CHECKING:
+    from plantbench.studies.graph import Graph
+
+
+class Own(Recipe):
+    @property
+    def table(self) -> OwnModel:
+        return self.s.model[self.model]
+
+    @property
+    def shape(self) -> list[int]:
+        size = self.table.size
+        return [size, size] if size else self.graph.shape(self.s.training.size)
+
+    @cached_property
+    def factory(self) -> dict[str, Any]:
+        address, folders = (
+            str(self.table.factory),
+            list(dict.fromkeys([self.table.folder, str(Path.cwd())])),
+        )
+        return {
+            "address": address,
+            "shape": self.shape,
+            "options": self.table.options,
+            "identity": code_hash(address, folders),
+            "folders": Unkeyed(folders),
+        }
+
+    def check(self) -> None:
+        factory = substitute(
+            self.factory, lambda leaf: leaf.value if isinstance(leaf, Unkeyed) else leaf
+        )
+        kind = "saved" if self.table.file else self.table.kind
+        with closing(Child(ONE_THREAD | TENSORFLOW | {"CUDA_VISIBLE_DEVICES": ""})) as child:
+            try:
+                fault = child.call(
+                    "plantbench.steps.contract:breach", factory, kind, len(self.graph.classes)
+                )
+            except ChildDied as death:
+                fault = str(death)
+        if fault:
+            source = self.table.factory or self.table.file
+            raise InputError(f"The model {self.model!r} ({source}) fails on a trial batch. {fault}")
+
+
+class OwnExtractor(Own, Frozen):  # type: ignore[misc]
+    pass
+
+
+class OwnNetwork(Own, Network):
+    @property
+    def training(self) -> Training:
+        own = self.table.model_dump(include={"epochs", "learning_rate"}, exclude_none=True)
+        return self.s.training.model_copy(update=own)
+
+
+def _first_input_shape(config: Any) -> list | None:
+    """In a .keras file's description, which is read without loading Keras."""
+    if isinstance(config, dict):
+        return config.get("batch_shape") or _first_input_shape(list(config.values()))
+    return (
+        next(filter(None, map(_first_input_shape, config)), None)
+        if isinstance(config, list)
+        else None
+    )
+
+
+class SavedNetwork(Own, Network):
+    budgets = ()
+
+    @cached_property
+    def factory(self) -> dict[str, Any]:
+        file = Path(self.table.folder) / Path(str(self.table.file)).expanduser()
+        try:
+            with zipfile.ZipFile(file) as archive:
+                sides = (_first_input_shape(json.loads(archive.read("config.json"))) or [])[1:3]
+            identity = hashlib.sha256(file.read_bytes()).hexdigest()
+        except (OSError, KeyError, ValueError, zipfile.BadZipFile) as error:
+            raise InputError(f"Can't read {file} as a .keras file: {error}") from None
+        shape = sides if len(sides) == 2 and all(sides) else self.shape
+        described = self.built_in("networks.saved:load", shape, white=self.table.white)
+        return described | {"identity": identity, "places": Unkeyed({"file": str(file)})}
+
+    def restoring(self) -> dict[str, Any]:
+        ours, theirs = self.graph.classes, self.table.classes or self.graph.classes
+        if sorted(theirs) != ours:
+            raise InputError(
+                f"model.{self.model}.classes must be {ours} in some order, not {theirs}."
+            )
+        return super().restoring() | {"outputs": [theirs.index(name) for name in ours]}
+
+    def fit(self, part: Part) -> Task:
+        return self.graph.task(
+            network.saved_network,
+            self.name(part),
+            5 + self.graph.n * self.image_seconds,
+            saved=self.restoring(),
+            images=self.graph.images(self.factory["shape"]),
+            **part.sides,
+        )
+
+    def classifier(self, part: Part) -> dict[str, Any]:
+        return restorable(network.Saved, **self.restoring())
+
+
+def own_recipe(graph: "Graph", model: str) -> Recipe:
+    table = graph.s.model[model]
+    kind = SavedNetwork if table.file else OwnExtractor if table.kind == "extractor" else OwnNetwork
+    return kind(graph, model)

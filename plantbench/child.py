@@ -46,13 +46,15 @@ def last_line(error: ChildError | ChildDied) -> str:
 
 
 class Child:
-    def __init__(self, environment: Mapping[str, str]) -> None:
+    def __init__(self, environment: Mapping[str, str | None]) -> None:
+        """A variable that is None is unset."""
+        variables = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path), **environment}
         self._pipe, theirs = Pipe()
         self.process = subprocess.Popen(
             [sys.executable, "-Pu", "-X", "faulthandler", "-m", __name__, str(theirs.fileno())],
             pass_fds=[theirs.fileno()],
             stdin=subprocess.DEVNULL,
-            env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path), **environment},
+            env={name: value for name, value in variables.items() if value is not None},
         )
         theirs.close()
 

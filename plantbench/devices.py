@@ -42,6 +42,10 @@ def to_host(array: Array) -> np.ndarray:
     return np.asarray(array) if library_of(array) is np else array.get()
 
 
+def gpu_name() -> str:
+    return str(array_library("gpu").cuda.runtime.getDeviceProperties(0)["name"].decode())
+
+
 def prove_gpu() -> str:
     """Compute on the GPU with both CuPy and TensorFlow, and return its name. Raises otherwise."""
     cupy = array_library("gpu")
@@ -52,4 +56,4 @@ def prove_gpu() -> str:
         raise InputError("TensorFlow finds no GPU. See `make gpu`.")
     with tf.device("GPU:0"):
         tf.nn.conv2d(tf.ones((1, 4, 4, 1)), tf.ones((3, 3, 1, 1)), 1, "SAME").numpy()
-    return str(cupy.cuda.runtime.getDeviceProperties(0)["name"].decode())
+    return gpu_name()

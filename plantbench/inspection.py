@@ -95,8 +95,10 @@ def inspect(
     by_area = sizes[np.argsort(sizes.prod(1))][[0, len(data) // 2, -1]]
     splits = Counter(data.column("split"))
     summary = [
-        f"{data.name}: {len(data)} images in {len(set(data.labels))} classes and {len(set(groups))} groups, "
-        f"from {len(set(data.column('file')))} files. {sum(map(bool, data.column('mask')))} have masks.",
+        f"{data.name}: {len(data)} images in {len(set(data.labels))} "
+        f"classes and {len(set(groups))} groups, "
+        f"from {len(set(data.column('file')))} files. "
+        f"{sum(map(bool, data.column('mask')))} have masks.",
         "Sizes: smallest {}×{}, typical {}×{}, largest {}×{}.".format(*by_area.ravel()),
         *[f"Its own split has {splits['train']} training and {splits['test']} test images."]
         * data.has_split,

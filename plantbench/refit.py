@@ -1,4 +1,7 @@
-"""A run's model, fitted to all its data. That is done once; from then on it needs only the store."""
+"""A run's model, fitted to all its data.
+
+That is done once; from then on it needs only the store.
+"""
 
 import json
 from os import PathLike

@@ -9,7 +9,7 @@ os.environ.update(TF_ENABLE_ONEDNN_OPTS="1", TF_CPP_MIN_LOG_LEVEL="2")
 
 from support import need
 
-from plantbench.data.synthetic import write_field
+from plantbench.data.synthetic import write_field, write_leaves
 from plantbench.errors import InputError
 from plantbench.r import bridge
 
@@ -22,6 +22,12 @@ def pytest_addoption(parser):
 def field(tmp_path_factory):
     """48 generated images in 8 groups. Copy it before changing it."""
     return write_field(tmp_path_factory.mktemp("data") / "field", plots=8, plants_per_plot=6)
+
+
+@pytest.fixture(scope="session")
+def leaves(tmp_path_factory):
+    """72 generated leaves of three classes, with lesions."""
+    return write_leaves(tmp_path_factory.mktemp("data") / "leaves")
 
 
 @pytest.fixture(scope="session")

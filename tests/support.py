@@ -7,9 +7,18 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
+import plantbench as pb
 from plantbench.checkpoint import Checkpoint
+from plantbench.engine.ledger import Ledger
+from plantbench.engine.store import Store
+from plantbench.engine.task import Stored, bind, substitute
+from plantbench.refit import final_model
+from plantbench.steps.fitted import restore
+from plantbench.studies.job import load_job
 
 ROOT = Path(__file__).parent.parent
 PIXEL_MODELS = {
@@ -36,6 +45,11 @@ ALL_MODELS = PIXEL_MODELS | {
     "cae.runs": 1,
     "cae.epochs": 2,
     "cae.decoder_width": 0.02,
+}
+TINY_NETWORK = {
+    "model.tiny.factory": "tiny_models:classifier",
+    "model.tiny.size": 32,
+    "training": {"epochs": 25, "learning_rate": 0.01, "batch_size": 8, "anneal": True},
 }
 
 
@@ -68,6 +82,64 @@ def tasks_of(out):
 def computed(out):
     """The names of the tasks that the last run didn't find in the store."""
     return {name for name, task in tasks_of(out).items() if task["state"] == "done"}
+
+
+def result(out, name):
+    """A task's stored output, by its name below the run's one data set."""
+    tasks = {path.partition("/")[2]: task for path, task in tasks_of(out).items()}
+    return Store(out / "store").open(tasks[name]["key"])
+
+
+def metrics_of(out):
+    """By (model, metric)."""
+    return pd.read_csv(out / "metrics.csv").set_index(["model", "metric"]).value.sort_index()
+
+
+def assert_restored_fit_predicts_as_it_did(out, study, data, settings, model, tolerance=1e-4):
+    """From the files on disk, as predict and the audit use it."""
+    job, dataset = load_job(study, False, settings), pb.load_dataset(data)
+    graph = job.study(job.settings, {dataset.name: dataset}).graphs[dataset.name]
+    part, store = graph.parts("strict")[0], Store(out / "store")
+    whole = final_model.task("model", **graph.recipe(model).classifier(part))
+
+    def load(leaf):
+        if not isinstance(leaf, Stored):
+            return leaf
+        return store.open(leaf.key) if leaf.field is None else store.open(leaf.key)[leaf.field]
+
+    classifier = restore(substitute(bind(whole, Ledger(whole.needs, store).ref), load))
+    scores = result(out, f"protocols/strict/{model}/evaluation")
+    test = np.flatnonzero(scores["fold_of"][0] == 0)
+    images = [dataset.images[i] for i in test]
+    found = classifier.classify(images)
+    np.testing.assert_array_equal(found.predicted, scores["predicted"][0, test])
+    np.testing.assert_allclose(found.probability, scores["probability"][0, test], atol=tolerance)
+    maps = classifier.maps(images[:2], found.predicted[:2])
+    assert maps.shape == (2, 128, 128)
+    assert maps.min() >= 0
+
+
+def assert_golden(out, request):
+    """If this fails, raise the step's version, and run `pytest --update-golden` on the test."""
+    file, now = ROOT / f"tests/studies/golden/{request.path.stem.removeprefix('test_')}.json", {}
+    for task in (task for task in tasks_of(out).values() if task["step"] not in now):
+        stored = Store(out / "store").open(task["key"])
+        arrays = {f: a for f in sorted(stored.dimensions) if (a := stored[f]).dtype.kind != "U"}
+        arrays |= {name: np.array(value) for name, value in stored.get("measures", {}).items()}
+        arrays.pop("seconds_per_image", None)
+        sizes = {
+            name: np.nan_to_num(np.abs(a * 1.0), posinf=0).ravel()
+            @ np.linspace(1, 2, a.size)
+            / max(1, a.size)
+            for name, a in arrays.items()
+        }
+        now[task["step"]] = {"version": stored.provenance["step_version"]}
+        now[task["step"]] |= {name: float(f"{size:.6g}") for name, size in sizes.items()}
+    if request.config.getoption("--update-golden"):
+        file.write_text(json.dumps(now, indent=1) + "\n")
+    for step, golden in json.loads(file.read_text()).items():
+        assert now.pop(step) == pytest.approx(golden, rel=0.01, abs=1e-6), step
+    assert not now
 
 
 def stored_files(out):

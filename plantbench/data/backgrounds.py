@@ -64,8 +64,8 @@ def blank(rgb: np.ndarray) -> np.ndarray:
 
 
 def pasted(rgb: np.ndarray, plant: np.ndarray, background: np.ndarray) -> np.ndarray:
-    share = ndimage.gaussian_filter(ndimage.binary_dilation(plant).astype(np.float32), 0.6)
-    share = np.maximum(share, plant)[..., None]
+    """The edge is softened inwards, so that no rim of the old background comes along."""
+    share = (plant * ndimage.gaussian_filter(plant.astype(np.float32), 0.6))[..., None]
     return np.rint(share * rgb + (1 - share) * framed(background, rgb.shape[:2])).astype(np.uint8)
 
 

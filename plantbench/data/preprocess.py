@@ -68,7 +68,10 @@ def content_of(own: Sequence[int], shape: Sequence[int], pad: bool) -> tuple[sli
 
 
 def framed(image: np.ndarray, shape: Sequence[int], pad: bool = False) -> np.ndarray:
-    """At (height, width): stretched, or with `pad` kept in shape on white. A mask keeps its levels."""
+    """At (height, width): stretched, or with `pad` kept in shape on white.
+
+    A mask keeps its levels.
+    """
     is_mask, part = image.ndim == 2, content_of(image.shape, shape, pad)
     frame = np.full((*shape, *image.shape[2:]), 0 if is_mask else 255, dtype=image.dtype)
     method = Image.Resampling.NEAREST if is_mask else Image.Resampling.BICUBIC

@@ -1,4 +1,6 @@
-"""Generated images with known masks, and no shortcut: a field of crop and weeds, and single leaves."""
+"""Generated images with known masks, and no shortcut: a field of crop and weeds, and
+single leaves.
+"""
 
 import csv
 from collections.abc import Sequence
@@ -75,16 +77,27 @@ def _finished(folder: Path, rows: list) -> Path:
 
 
 def _leaf(rng: np.random.Generator, kind: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """An image and its mask. `kind` draws the outline and the lesions' colour that its class shares."""
+    """An image and its mask.
+
+    `kind` draws the outline and the lesions' colour that its class shares.
+    """
     lobes, depth, slenderness = kind.integers(2, 9), kind.uniform(0.05, 0.25), kind.uniform(1, 2)
     row, column = (np.indices((SIDE, SIDE)) - SIDE / 2) / (SIDE * rng.uniform(0.28, 0.34))
     point = (row + 1j * column) * np.exp(1j * rng.normal(0, 0.1))
     point = point.real + 1j * slenderness * point.imag
     leaf = np.abs(point) < 1 + depth * np.cos(lobes * np.angle(point))
     spots = rng.choice(np.argwhere(np.abs(point) < 0.6), 2)
-    lesion = leaf & (np.linalg.norm(np.moveaxis(np.indices(leaf.shape), 0, -1)[..., None, :] - spots, axis=-1).min(-1) < 4)
+    lesion = leaf & (
+        np.linalg.norm(
+            np.moveaxis(np.indices(leaf.shape), 0, -1)[..., None, :] - spots, axis=-1
+        ).min(-1)
+        < 4
+    )
     image = np.full((SIDE, SIDE, 3), rng.uniform(215, 245))
-    image[leaf], image[lesion] = np.array([70, 135, 55]) * rng.uniform(0.85, 1.15), kind.uniform(20, 240, 3)
+    image[leaf], image[lesion] = (
+        np.array([70, 135, 55]) * rng.uniform(0.85, 1.15),
+        kind.uniform(20, 240, 3),
+    )
     noisy = np.clip(image + rng.normal(0, 5, image.shape), 0, 255)
     return noisy.astype(np.uint8), np.select([lesion, leaf], [255, 128]).astype(np.uint8)
 
@@ -100,5 +113,7 @@ def write_leaves(folder: Path, counts: Sequence[int] = (24, 24, 24), seed: int =
             made = _leaf(np.random.default_rng([seed, kind, number]), np.random.default_rng(kind))
             for part, array in zip(("images", "masks"), made, strict=True):
                 Image.fromarray(array).save(folder / part / name)
-            rows.append((f"images/{name}", f"kind {kind:02}", f"{kind}-{number // 2}", f"masks/{name}"))
+            rows.append(
+                (f"images/{name}", f"kind {kind:02}", f"{kind}-{number // 2}", f"masks/{name}")
+            )
     return _finished(folder, rows)

@@ -8,7 +8,10 @@ from plantbench.engine.task import Task
 
 
 def chains(tasks: Sequence[Task], seconds: Mapping[Task, float]) -> dict[Task, float]:
-    """For each task, the longest chain of work that starts with it. `tasks` follow what they need."""
+    """For each task, the longest chain of work that starts with it.
+
+    `tasks` follow what they need.
+    """
     longest: dict[Task, float] = defaultdict(float)
     for task in reversed(tasks):
         longest[task] += seconds[task]

@@ -18,7 +18,10 @@ def occlusion(
     images: Sequence[np.ndarray],
     targets: np.ndarray,
 ) -> np.ndarray:
-    """(N, CELLS, CELLS): the fall in the target's log odds. A cover has the image's median colour."""
+    """(N, CELLS, CELLS): the fall in the target's log odds.
+
+    A cover has the image's median colour.
+    """
     covers = np.zeros((1 + (CELLS - 1) ** 2, CELLS, CELLS), dtype=bool)  # the first is none
     for cover, (row, column) in zip(covers[1:], np.ndindex(CELLS - 1, CELLS - 1), strict=True):
         cover[row : row + 2, column : column + 2] = True

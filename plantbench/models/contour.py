@@ -1,4 +1,6 @@
-"""The multiscale distance matrix of a leaf's outline (Hu et al. 2012), as an extractor's factory."""
+"""The multiscale distance matrix of a leaf's outline (Hu et al. 2012), as an
+extractor's factory.
+"""
 
 from collections.abc import Callable
 

@@ -90,3 +90,9 @@ def matrix(axes: Axes, values: np.ndarray, rows: list[str], columns: list[str], 
                 size=size - 1,
                 color=colour,
             )
+
+
+def heading(axes: Axes, text: str) -> None:
+    """A title that may run on over the panels to its right."""
+    axes.set_title(" ", size=7.5)
+    axes.text(0, 1.05, text, size=7.5, transform=axes.transAxes, va="bottom", in_layout=False)

@@ -15,7 +15,10 @@ def balanced_accuracy(truth: np.ndarray, right: np.ndarray) -> np.ndarray:
 
 
 def ranks(truth: np.ndarray, predicted: np.ndarray, probability: np.ndarray) -> np.ndarray:
-    """The true class's place, from 1. Ties count against it, and with no probability it has none."""
+    """The true class's place, from 1.
+
+    Ties count against it, and with no probability it has none.
+    """
     of_truth = probability[range(len(truth)), truth]
     place = np.where(of_truth > 0, np.maximum(2, (probability >= of_truth[:, None]).sum(1)), np.inf)
     return np.where(predicted == truth, 1, place)

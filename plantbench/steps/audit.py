@@ -73,7 +73,10 @@ def swaps(
     seed: int,
     **photos: Any,
 ) -> Output:
-    """Plants on other backgrounds. Plant and donor are on one side of the split, in other groups."""
+    """Plants on other backgrounds.
+
+    Plant and donor are on one side of the split, in other groups.
+    """
     given, rng = Photos(**photos), np.random.default_rng(seed)
     pool = np.flatnonzero(sides(fold, test_fold)[held_out])
     index, donors = np.sort(rng.permutation(pool)[:count]), []
@@ -143,7 +146,9 @@ def reliance(
 
 @step(version=1, gpu=True)
 def plant_factors(classifier: dict, swaps: Mapping[str, Any], features: np.ndarray) -> Output:
-    """The features with those zeroed that follow a pasted image's background more than its plant."""
+    """The features with those zeroed that follow a pasted image's background more than
+    its plant.
+    """
     model = restore(classifier)
     own, pasted, donor = (
         np.concatenate(list(map(model.features, model.prepared(swaps[name]))))
@@ -164,7 +169,10 @@ def background_factors(
     before: Mapping[str, Any],
     after: Mapping[str, Any],
 ) -> Output:
-    """Counted among the factors that each fold's classifier uses. Those listed are the first fold's."""
+    """Counted among the factors that each fold's classifier uses.
+
+    Those listed are the first fold's.
+    """
     used = [share[fit.get("selected", [])] for share, fit in zip(shares, fitted, strict=True)]
     return {
         "factor": ("factor", np.array(fitted[0].get("selected", []), dtype=int)),

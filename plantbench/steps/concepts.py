@@ -104,7 +104,9 @@ def concept_pictures(
     fit: Mapping[str, Any],
     label: np.ndarray,
 ) -> Output:
-    """For the selected concepts of a fit to all images: where each fires most, and some decisions."""
+    """For the selected concepts of a fit to all images: where each fires most, and some
+    decisions.
+    """
     kept, head, features = fit["fitted"]["selected"], unpacked(Logistic, fit), learned["features"]
     firing = partial(factors.firing, concepts=learned["concepts"])
     amounts = gathered(maps, np.ones(len(label), dtype=bool), lambda each: firing(each)[..., kept])

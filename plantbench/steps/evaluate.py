@@ -20,7 +20,10 @@ PAIRS_SHOWN, PICTURE_SIDE, TIMED_IMAGES = 4, 128, 96
 
 
 def _mean(values: np.ndarray, fold_of: np.ndarray, group: np.ndarray) -> Mean:
-    """Of (repeats, images) values. A single split's repeats are given no credit for their number."""
+    """Of (repeats, images) values.
+
+    A single split's repeats are given no credit for their number.
+    """
     if folds := range(fold_of.max() + 1 if fold_of.max() else 0):
         pairs = list(zip(values, fold_of, strict=True))
         return mean_over_folds(np.array([[v[f == k].mean() for k in folds] for v, f in pairs]))

@@ -90,7 +90,10 @@ def explain(
     seed: int,
     **photos: Any,
 ) -> Output:
-    """For `count` images from one of so many `part`s of a fold. `methods` are with their options."""
+    """For `count` images from one of so many `part`s of a fold.
+
+    `methods` are with their options.
+    """
     from plantbench.explain.attribution.attribute import logits
     from plantbench.models.networks import finetune
 
@@ -160,7 +163,10 @@ def explain(
 
 
 def _galleries(quality: np.ndarray, right: np.ndarray, label: np.ndarray) -> list[list[int]]:
-    """Right and well explained, right and poorly, wrong yet well. Each with a variety of classes."""
+    """Right and well explained, right and poorly, wrong yet well.
+
+    Each with a variety of classes.
+    """
     order = np.argsort(-np.nan_to_num(quality, nan=-np.inf))
     good, poor = np.array_split(order[right[order]], 2)
 

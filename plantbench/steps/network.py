@@ -19,7 +19,10 @@ from plantbench.steps.shards import Shards, batches, gathered
 
 @step(version=1, gpu=True)
 def encode(images: Mapping[str, Any], factory: dict, n_classes: int, pose: int) -> Output:
-    """What the head trains on, for one shard in one pose. None if that is the images as they are."""
+    """What the head trains on, for one shard in one pose.
+
+    None if that is the images as they are.
+    """
     from plantbench.models.networks import finetune, training
 
     trunk = finetune.trunk(Factory.described(factory), n_classes)

@@ -58,7 +58,9 @@ def suspicion(share: np.ndarray, chance: np.ndarray) -> np.ndarray:
 def suspects(
     folds: Sequence[Mapping[str, Any]], shape: list[int], seed: int, **photos: Any
 ) -> Output:
-    """All explained images, the most suspicious first, with pictures of those and of each pattern."""
+    """All explained images, the most suspicious first, with pictures of those and of
+    each pattern.
+    """
     given, fields = Photos(**photos), ("index", "predicted", "share", "chance", "maps")
     index, predicted, share, chance, maps = (
         np.concatenate([f[name] for f in folds]) for name in fields

@@ -1,4 +1,7 @@
-"""Can this classifier be trusted? Shortcuts in the data, a model's use of them, and a known truth."""
+"""Can this classifier be trusted?
+
+Shortcuts in the data, a model's use of them, and a known truth.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace

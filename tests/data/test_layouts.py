@@ -1,7 +1,9 @@
 import shutil
+import unicodedata
 
 import numpy as np
 import pytest
+from openpyxl import Workbook
 from PIL import Image
 
 import plantbench as pb
@@ -91,10 +93,108 @@ def test_class_folders_pass_over_hidden_files(field, tmp_path):
     assert pb.load_dataset(tmp_path).labels.tolist() == ["a", "b"]
 
 
-def test_train_and_test_folders_are_not_taken_for_classes(folder):
-    shutil.move(folder / "im", folder / "train" / "healthy")
-    with pytest.raises(pb.InputError, match="inside the class folder 'train'"):
+@pytest.mark.parametrize(
+    ("places", "outcome"),
+    [
+        (["Train/x", "valid/y", "test/x"], ["test", "train", "train"]),
+        (["train/x", "val/x", "train/y"], ["test", "train", "train"]),
+        (["x/plant 1", "x", "y"], "inside the class folder 'x'"),
+        (["train/Rust", "test/rust", "test/y"], "both 'rust' and 'Rust'"),
+        (["train/x", "test", "train/y"], "in no class's folder"),
+    ],
+)
+def test_train_and_test_folders(folder, places, outcome):
+    for place, image in zip(places, sorted(folder.glob("im/*")), strict=True):
+        (folder / place).mkdir(parents=True, exist_ok=True)
+        shutil.move(image, folder / place)
+    if isinstance(outcome, str):
+        with pytest.raises(pb.InputError, match=outcome):
+            pb.load_dataset(folder)
+    else:
+        data = pb.load_dataset(folder)
+        assert (sorted(data.column("split")), set(data.labels)) == (outcome, {"x", "y"})
+
+
+def test_a_photograph_that_cannot_be_read_is_not_passed_over_unless_it_has_a_jpeg(folder):
+    (folder / "im/a.CR2").touch()
+    assert len(pb.load_dataset(folder)) == 3
+    (folder / "im/d.HEIC").touch()
+    with pytest.raises(pb.InputError, match=r"d\.HEIC"):
         pb.load_dataset(folder)
+
+
+def test_an_excel_table_of_any_name_reads_like_the_csv(folder):
+    book = Workbook()
+    sheet = book.create_sheet("plants")
+    for row in [
+        ["Trial"],
+        [],
+        ["Filename", "Class", "Group"],
+        ["im\\a.png", "NA", 1],
+        ["im/b.png", 1, 2],
+    ]:
+        sheet.append(row)
+    sheet.append([unicodedata.normalize("NFD", "im/c é.png"), "01", "02"])
+    sheet["B5"].number_format = "00"
+    book.save(folder / "Season 2.xlsx")
+    from_excel = pb.load_dataset(folder).samples
+    assert from_excel == load(folder, CLEAN).samples
+    book.copy_worksheet(sheet)
+    book.save(folder / "Season 2.xlsx")
+    with pytest.raises(pb.InputError, match="more than one sheet"):
+        pb.load_dataset(folder / "Season 2.xlsx")
+
+
+def test_sets_and_images_beyond_the_limits_are_refused(folder, monkeypatch):
+    Image.new("1", (14_000, 12_600)).save(folder / "im/b.png")
+    assert ["limit of 175,000,000" in str(e) for _, e in pb.load_dataset(folder).faults()] == [True]
+    monkeypatch.setattr("plantbench.data.layouts.tree.MOST_IMAGES", 2)
+    with pytest.raises(pb.InputError, match="more than 2 images"):
+        pb.load_dataset(folder)
+
+
+@pytest.mark.parametrize(
+    ("mode", "name"),
+    [
+        ("RGB", "a.BMP"),
+        ("RGBA", "a.webp"),
+        ("P", "a.Png"),
+        ("CMYK", "a.TIF"),
+        ("CMYK", "a.JPG"),
+        ("LA", "a.png"),
+    ],
+)
+def test_every_format_and_mode_gives_its_colour(tmp_path, mode, name):
+    colour = [102] * 3 if mode == "LA" else [51, 153, 102]
+    (tmp_path / "x").mkdir()
+    Image.new("RGB", (16, 16), tuple(colour)).convert(mode).save(tmp_path / "x" / name)
+    np.testing.assert_allclose(pb.load_dataset(tmp_path).images[0][8, 8], colour, atol=3)
+
+
+def test_an_imageclef_package_as_it_is_shipped(real_data):
+    package = real_data / "imageclef2011-layout"
+    everything = pb.load_dataset(package, ["scan", "pseudoscan", "photograph"])
+    assert everything.column("split") == ["test"] * 6 + ["train"] * 6
+    first = next(
+        sample for sample in pb.load_dataset(package).samples if sample.file == "Train/0.jpg"
+    )
+    assert (first.label, first.group, first.author) == (
+        "Pittosporum tobira",
+        "204",
+        "Bonnet Pierre",
+    )
+    assert len(pb.load_dataset(package)) < len(everything)
+
+
+def test_imageclef_2012_names_the_species_in_one_field(folder):
+    for name, kind in [("a", "Scan"), ("b", "photograph")]:
+        fields = (
+            f"<FileName>{name}.png</FileName><Type>{kind}</Type><ClassId>Acer negundo</ClassId>"
+        )
+        (folder / f"im/{name}.xml").write_text(f"<Image>{fields}</Image>")
+    assert pb.load_dataset(folder).labels.tolist() == ["Acer negundo"]
+    with pytest.raises(pb.InputError, match="some of: photograph, scan"):
+        pb.load_dataset(folder, ["pseudoscan"])
 
 
 def test_copies_of_one_photograph_share_a_group(folder):

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.metrics import adjusted_rand_score
 
-from plantbench.data.splits import grouped_folds, shuffled_folds
+from plantbench.data.splits import grouped_folds, held_out, shuffled_folds
 
 
 @settings(derandomize=True, deadline=None)
@@ -26,3 +26,22 @@ def test_folds_are_stratified_and_repeats_differ():
 
 def test_shuffled_folds_are_even():
     assert sorted(np.bincount(shuffled_folds(329, 5, 0))) == [65, 66, 66, 66, 66]
+
+
+@given(st.integers(0, 2**31), st.booleans())
+@settings(deadline=None, derandomize=True, max_examples=50)
+def test_a_held_out_part_has_whole_groups_and_leaves_half_of_each_class(seed, mixed):
+    rng = np.random.default_rng(seed)
+    groups = rng.integers(30, size=150)
+    labels = rng.integers(4, size=150) if mixed else groups % 4
+    held = held_out(labels, groups, 0.25, seed)
+    assert not set(groups[held]) & set(groups[~held])
+    assert all(0 < held[labels == each].mean() <= 0.5 for each in range(4))
+
+
+def test_a_class_of_one_plant_is_validated_on_other_scans_and_moves_no_other_class():
+    labels, groups = np.repeat([0, 1], [20, 2]), np.r_[np.arange(20) // 2, 99, 99]
+    assert not held_out(labels, groups, 0.2, 0)[20:].any()
+    held = held_out(labels, groups, 0.2, 0, split_lone=True)
+    assert held[20:].sum() == 1
+    np.testing.assert_array_equal(held[:20], held_out(labels[:20], groups[:20], 0.2, 0))

@@ -9,8 +9,12 @@ import pytest
 from keras import layers
 
 import plantbench as pb
+from plantbench.data.preprocess import framed
+from plantbench.explain.attribution.attribute import logits
 from plantbench.explain.attribution.methods import METHODS
 from plantbench.explain.attribution.network import Network
+from plantbench.models import weights
+from plantbench.models.networks import zoo
 
 REFERENCE = np.load(Path(__file__).with_name("innvestigate-1.0.8.npz"))
 IMAGES = np.random.default_rng(0).random((3, 12, 12, 3), dtype="float32")
@@ -186,6 +190,33 @@ def test_stock_architectures_have_a_rule_for_every_layer(name):
     images = np.random.default_rng(0).random((1, 32, 32, 3), dtype="float32")
     assert_close(Network(model).logits(images), model(images))
     assert_close(*(pb.attribute(model, images, m) for m in ("lrp_z", "input_x_gradient")), 1e-3)
+
+
+@pytest.mark.parametrize("name", ["densenet121", "vgg16"])
+def test_the_identities_hold_on_pretrained_networks_and_real_leaves(real_data, name):
+    weights.fetch(name, "imagenet")
+    keras.utils.set_random_seed(0)
+    model, leaves = (
+        getattr(zoo, name)((64, 64, 3), 8, "imagenet"),
+        pb.load_dataset(real_data / "tomato"),
+    )
+    images = np.array([framed(leaves.images[i], (64, 64)) for i in (0, 999)]) / np.float32(255)
+    own, black = logits(model, images), logits(model, 0 * images)
+    assert_close(*(pb.attribute(model, images, m) for m in ("lrp_z", "input_x_gradient")), 1e-3)
+    conserved = pb.attribute(model, images, "deep_taylor", bounds=(0, 1)).sum((1, 2, 3))
+    np.testing.assert_allclose(conserved, own.max(1), rtol=1e-4)
+    rise = (own - black)[range(2), own.argmax(1)]
+    complete = pb.attribute(model, images, "integrated_gradients").sum((1, 2, 3))
+    np.testing.assert_allclose(complete, rise, rtol=0.02)
+
+
+def test_maps_follow_the_weights_when_they_change():
+    model = keras.Sequential(
+        [keras.Input((12, 12, 3)), layers.RandomFlip(), layers.Flatten(), layers.Dense(1)]
+    )
+    before = pb.attribute(model, IMAGES, "lrp_z")
+    model.layers[-1].kernel.assign(2 * model.layers[-1].kernel)
+    assert_close(pb.attribute(model, IMAGES, "lrp_z"), 2 * before)
 
 
 def test_a_layer_with_no_rule_is_refused_by_name_but_has_a_gradient():

@@ -1,3 +1,7 @@
+import json
+from functools import partial
+from pathlib import Path
+
 import keras
 import numpy as np
 import pytest
@@ -7,7 +11,8 @@ import plantbench as pb
 from plantbench.checkpoint import NO_CHECKPOINT
 from plantbench.data.preprocess import model_pixels, network_input
 from plantbench.models import weights
-from plantbench.models.networks import autoencoder, classifier, training, vgg
+from plantbench.models.factories import Factory
+from plantbench.models.networks import autoencoder, classifier, dinov2, finetune, training, vgg, zoo
 
 SMALL = vgg.Backbone("random", "random", 0.0625, 32)
 
@@ -46,8 +51,10 @@ def test_reused_and_resumed_models_train_exactly_like_new_ones():
 
     def fit(seed, checkpoint=NO_CHECKPOINT):
         model = training.initialised(classifier.build, (SMALL, 2, 1.5e-3), seed)
-        training.train(model, lambda _: data, 4, 8, seed, checkpoint)
-        return classifier.flat_weights(model)
+        stopping = training.EarlyStopping(lambda: [data], 9)
+        batches = partial(training.shuffled_batches, *data, 8, seed)
+        training.train(model, batches, 4, checkpoint, stopping, anneal=True)
+        return training.flat_weights(model)
 
     new, checkpoint = fit(0), Interrupting(after=2)
     with pytest.raises(Interrupted):
@@ -62,7 +69,7 @@ def test_imagenet_features_tell_carrots_from_the_rest(real_data):
     from sklearn.linear_model import LogisticRegression
     from sklearn.model_selection import cross_val_score
 
-    weights.locate("imagenet", download=True)
+    weights.fetch("vgg16", "imagenet")
     data = pb.load_dataset(real_data / "carrot")
     pixels = np.array([model_pixels(image, 57, "excess_green") for image in data.images[::3]])
     encoded = vgg.trunk_output(
@@ -76,5 +83,52 @@ def test_imagenet_features_tell_carrots_from_the_rest(real_data):
 
 def test_a_file_that_is_not_vgg16_is_refused(tmp_path):
     (tmp_path / "weights").write_text("no")
-    with pytest.raises(pb.InputError, match="isn't VGG16"):
-        weights.read_convolutions(tmp_path / "weights")
+    with pytest.raises(pb.InputError, match="isn't a copy of timm/vgg16"):
+        weights.fetch("vgg16", str(tmp_path / "weights"))
+
+
+def test_early_stopping_ends_after_its_patience_with_the_best_epochs_weights():
+    x = np.random.default_rng(0).random((16, 2, 2, 32), dtype="float32")
+    y = np.arange(16) % 2
+    model = training.initialised(classifier.build, (SMALL, 2, 1.5e-3), 0)
+    contrary = training.EarlyStopping(lambda: [(x, 1 - y)], patience=3)
+    history = training.train(model, lambda _: [(x, y)] * 5, 50, NO_CHECKPOINT, contrary)
+    assert len(history) == history[:, 2].argmin() + 4 < 50
+    model.reset_metrics()
+    assert model.test_on_batch(x, 1 - y)[0] == pytest.approx(history[:, 2].min())
+
+
+@pytest.mark.parametrize(
+    ("name", "cut"), [("classifier", None), ("partly_frozen", (4, 4, 8)), ("augmenting", None)]
+)
+def test_only_layers_that_are_frozen_and_not_random_become_the_trunk(name, cut):
+    factory, images = (
+        Factory(f"tiny_models:{name}", (16, 16), "{}", ""),
+        np.ones((1, 16, 16, 3), "float32"),
+    )
+    trunk = finetune.trunk(factory, 3)
+    assert (trunk and trunk.output_shape[1:]) == cut
+    keras.utils.set_random_seed(0)
+    whole = factory(3)
+    joined = finetune.joined(trunk, training.initialised(finetune.head, (factory, 3, 0.1), 0))
+    np.testing.assert_allclose(joined(images), whole(images), atol=1e-6)
+
+
+def test_our_densenet_has_the_stock_ones_weights():
+    assert zoo.densenet121((32, 32, 3), 1000).count_params() == 8_062_504
+
+
+@pytest.mark.parametrize(
+    ("network", "expected"),
+    json.loads(Path(__file__).with_name("pretrained_features.json").read_text()).items(),
+)
+def test_pretrained_features_are_those_of_timm_and_transformers(real_data, network, expected):
+    """Recorded from timm 1.0.32 and transformers 5.27.1, on this image."""
+    weights.fetch(network, "imagenet")
+    image = np.random.default_rng(0).random((1, 70, 98, 3)).astype("float32")
+    if "dino" in network:
+        found = dinov2.features((70, 98, 3), network, "imagenet")(image)[0, ::32]
+    else:
+        model = getattr(zoo, network)((64, 96, 3), 2, "imagenet")
+        found = keras.Model(model.input, model.layers[-2].output)(image[:, :64, :96])[0, ::64]
+    np.testing.assert_allclose(found, expected, atol=1e-3)

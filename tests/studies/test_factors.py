@@ -1,23 +1,23 @@
 """The whole study on generated images, through the Python interface."""
 
-import json
 import shutil
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
 from PIL import Image
-from plantbench.studies.factors.graph import Graph
 from support import (
     ALL_MODELS,
     PIXEL_MODELS,
     Faults,
+    assert_golden,
+    assert_restored_fit_predicts_as_it_did,
     cli,
     command,
     computed,
+    result,
     set_options,
     stored_files,
     tasks_of,
@@ -33,11 +33,16 @@ from plantbench.engine.progress import Progress
 from plantbench.engine.run import compute
 from plantbench.engine.store import Store
 from plantbench.steps.classify import svm
+from plantbench.studies.factors import Factors
 from plantbench.studies.job import load_job
 
 pytestmark = pytest.mark.xdist_group("factors")  # these share one run
-BOTH = ALL_MODELS | {"protocols": ["strict", "paper"]}
-GOLDEN = Path(__file__).with_name("golden.json")
+MODELS = ["vgg16", "gplvm", "cae", "combined", "concepts", "pca", "majority"]
+BOTH = ALL_MODELS | {
+    "models": MODELS,
+    "protocols": ["strict", "paper"],
+    "concepts": {"size": 32, "count": 6},
+}
 
 
 @pytest.fixture(scope="module")
@@ -50,10 +55,6 @@ def copy(done, tmp_path):
     return shutil.copytree(done, tmp_path / "copy")
 
 
-def result(out, name):
-    return Store(out / "store").open(tasks_of(out)[f"field/{name}"]["key"])
-
-
 def test_the_products(done, field):
     metrics, predictions = (pd.read_csv(done / name) for name in ("metrics.csv", "predictions.csv"))
     assert list(metrics) == ["dataset", "model", "protocol", "repeat", "metric", "value"]
@@ -63,7 +64,7 @@ def test_the_products(done, field):
         .mean()
     )
     reported = metrics.query("metric == 'accuracy'").set_index(["model", "protocol"]).value
-    assert len(right) == 10
+    assert len(right) == 14
     assert right.to_dict() == pytest.approx(reported.to_dict())
     assert predictions.groupby(["protocol", "image"]).fold.nunique().max() == 1
     assert predictions.query("protocol == 'strict'").groupby("group").fold.nunique().max() == 1
@@ -79,6 +80,11 @@ def test_the_products(done, field):
     assert all(f"paper's figure {number}.)" in report for number in range(3, 11))
     assert "Synthetic images" in report
     assert "paper (optimistic)" in report
+    assert "\\toprule" in (done / "tables/field-scores-strict.tex").read_text()
+    assert all(
+        words in (done / "methods.txt").read_text()
+        for words in ("for 2 epochs", "Titsias", "keras 3")
+    )
     assert (
         report.count("<img")
         == len(list(done.glob("figures/*.pdf")))
@@ -119,21 +125,22 @@ def test_a_damaged_result_is_computed_again(copy, field, done):
 
 
 def test_each_steps_numbers_change_only_with_its_version(done, request):
-    """If this fails, raise the step's version, and run `pytest --update-golden` on this file."""
-    now = {}
-    for name, task in tasks_of(done).items():
-        stored = result(done, name.removeprefix("field/"))
-        arrays = {f: a for f in sorted(stored.dimensions) if (a := stored[f]).dtype.kind != "U"}
-        sizes = {
-            f: float(f"{np.nansum(np.abs(a).ravel() * np.linspace(1, 2, a.size)) / a.size:.6g}")
-            for f, a in arrays.items()
-        }
-        now.setdefault(task["step"], {"version": stored.provenance["step_version"], **sizes})
-    if request.config.getoption("--update-golden"):
-        GOLDEN.write_text(json.dumps(now, indent=1) + "\n")
-    for step, golden in json.loads(GOLDEN.read_text()).items():
-        assert now.pop(step) == pytest.approx(golden, rel=0.01), step
-    assert not now
+    assert_golden(done, request)
+
+
+@pytest.mark.parametrize("model", MODELS[:-1])
+def test_a_restored_fit_predicts_as_it_did(done, field, model):
+    # The GP-LVM embeds by an optimisation, which stops within 1% of its uncertainty.
+    assert_restored_fit_predicts_as_it_did(done, "factors", field, BOTH, model, 1e-3)
+
+
+def test_a_concepts_decision_is_the_sum_of_its_shares(done):
+    shown, fit = result(done, "models/concepts/pictures"), result(done, "final/concepts")
+    features = result(done, "final/concepts/features")["features"]
+    logits = (features - fit["state_centre"]) @ fit["state_weights"] + fit["state_bias"]
+    for lead in shown["share"].sum(1) + shown["bias"]:
+        assert np.isclose(np.ptp(logits, axis=1), lead).any()
+    assert features.min() >= 0
 
 
 def test_nothing_fitted_in_a_strict_fold_depends_on_its_test_images_or_labels(
@@ -149,34 +156,28 @@ def test_nothing_fitted_in_a_strict_fold_depends_on_its_test_images_or_labels(
     for file in table.file[fold == 0]:
         Image.fromarray(rng.integers(256, size=(64, 64, 3), dtype=np.uint8)).save(changed / file)
 
-    graph = Graph(
-        load_job("factors", False, ALL_MODELS).settings, pb.load_dataset(changed), "field"
-    )
-    pinned = {
-        "gplvm": constant.task(
-            "gplvm size", size=result(done, "models/gplvm/n_components")["size"]
-        ),
-        "cae": constant.task("cae size", size=result(done, "models/cae/code_size")["size"]),
-        "pca": graph.searches("pca")[-1],
-    }
-    split = constant.task("split", fold=fold.tolist())
-    graph.split, graph.searches = lambda *_: split, lambda model: [pinned[model]]
+    settings = load_job("factors", False, BOTH).settings
+    graph = Factors(settings, {"field": pb.load_dataset(changed)}).graphs["field"]
+    for model, search in [("gplvm", "n_components"), ("cae", "code_size")]:
+        size = result(done, f"models/{model}/{search}")["size"]
+        graph.recipe(model).searches = [constant.task(f"field/{model} size", size=size)]
+    split = constant.task("field/split", fold=fold.tolist())
+    graph.split = lambda *_: split
     folder = RunFolder(tmp_path / "out")
     with folder.locked():
-        ledger = Ledger(
-            [graph.folds("strict", m)[0][0] for m in ALL_MODELS["models"]], Store(folder.store)
-        )
+        ledger = Ledger([graph.folds("strict", m)[0][0] for m in MODELS], Store(folder.store))
         compute(ledger, LocalCluster(print, 1), folder, Progress(), {})
 
     def both(name, part):
         return [result(out, f"protocols/strict/{name}")[part] for out in (done, folder.path)]
 
-    for model in ("gplvm", "cae", "pca"):
+    for model in ("gplvm", "cae", "combined", "concepts", "pca"):
         before, after = both(f"{model}/repeat0/fold0/features", "features")
         np.testing.assert_array_equal(before[fold != 0], after[fold != 0])
         assert not np.allclose(before[fold == 0], after[fold == 0])
         np.testing.assert_array_equal(*both(f"{model}/repeat0/fold0/features", "relevance"))
         np.testing.assert_equal(*both(f"{model}/repeat0/fold0", "fitted"))
+    np.testing.assert_array_equal(*both("concepts/repeat0/fold0", "state_weights"))
     np.testing.assert_array_equal(*both("vgg16/repeat0/fold0", "weights"))
     np.testing.assert_array_equal(*both("majority/repeat0/fold0", "probability"))
 

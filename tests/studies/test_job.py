@@ -1,14 +1,15 @@
 import re
 
 import pytest
-from plantbench.studies.factors.graph import Graph
-from plantbench.studies.factors.settings import FactorsSettings, Protocol
 from support import ROOT
 
 from plantbench import InputError, load_dataset
 from plantbench.engine.clusters.site import Pool, Site, read_site
 from plantbench.strict_settings import known_keys
+from plantbench.studies.factors import Factors
 from plantbench.studies.job import load_job, parse_overrides
+from plantbench.studies.model_settings import OwnModel
+from plantbench.studies.settings import METHODS, JobSettings, Protocol
 
 
 def test_later_layers_win_and_paths_are_the_job_files(tmp_path):
@@ -43,6 +44,11 @@ def test_the_full_sweep_uses_r_for_the_paper_alone_unless_the_engine_is_set():
         ('models=["gplvn"]', "no model 'gplvn'. Did you mean 'gplvm'?"),
         ("models=[pca]", "Can't read --set"),
         ("protocol.strict.tune_on_test=true", "only the engine of 'strict' can be set"),
+        ("explain.method=gradcam", "no method 'gradcam'. Did you mean 'grad_cam'?"),
+        ("model.pca.factory=lab:build", "'pca' is a built-in model"),
+        ("model.mine.file=a.keras", "white = 1 or white = 255"),
+        ("model.mine.size=32", "needs either factory"),
+        ("audit.permutations=9", "too few"),
         ("networks.width=0.5", 'needs networks.weights = "random"'),
     ],
 )
@@ -53,8 +59,14 @@ def test_a_bad_setting_is_named(assignment, message):
 
 def test_the_last_epochs_can_go_without_augmentation(field):
     settings = load_job("factors", False, {"vgg16.epochs": 3, "vgg16.plain_epochs": 1}).settings
-    views = Graph(settings, load_dataset(field), "field").views
+    views = Factors(settings, {"field": load_dataset(field)}).graphs["field"].recipe("vgg16").views
     assert [view.arguments["view_seed"] is None for view in views] == [False, False, True]
+
+
+def test_the_settings_know_every_attribution_method():
+    from plantbench.explain.attribution import methods
+
+    assert tuple(methods.METHODS) == METHODS
 
 
 def test_the_shipped_files_load():
@@ -66,7 +78,13 @@ def test_the_shipped_files_load():
 
 @pytest.mark.parametrize(
     ("model", "page"),
-    [(FactorsSettings, "settings"), (Protocol, "settings"), (Site, "clusters"), (Pool, "clusters")],
+    [
+        (JobSettings, "settings"),
+        (OwnModel, "own-models"),
+        (Protocol, "settings"),
+        (Site, "clusters"),
+        (Pool, "clusters"),
+    ],
 )
 def test_every_setting_is_documented(model, page):
     keys, text = known_keys(model, {}), (ROOT / f"docs/{page}.md").read_text()

@@ -1,4 +1,6 @@
-"""Any factory's classifier, cut into a frozen trunk, which all folds share, and a head that trains."""
+"""Any factory's classifier, cut into a frozen trunk, which all folds share, and a head
+that trains.
+"""
 
 from functools import lru_cache
 
@@ -64,7 +66,9 @@ def joined(first: keras.Model | None, second: keras.Model) -> keras.Model:
 
 
 def randomised(model: keras.Model, seed: int) -> keras.Model:
-    """A copy whose kernels are each shuffled, so that it has learned nothing but keeps its scale."""
+    """A copy whose kernels are each shuffled, so that it has learned nothing but keeps
+    its scale.
+    """
     copy, rng = keras.models.clone_model(model, recursive=True), np.random.default_rng(seed)
     weights = model.get_weights()
     copy.set_weights(

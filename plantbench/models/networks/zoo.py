@@ -14,6 +14,7 @@ from plantbench.models.networks.vgg import BLOCKS, CONVOLUTIONS
 
 Tensor = Any
 Shape = tuple[int, int, int]
+PARTS = ("weight", "bias", "running_mean", "running_var")  # of a layer, in Keras's order
 
 
 def normalised(images: Tensor) -> Tensor:
@@ -59,8 +60,7 @@ def _classifier(
     if weights == "random":
         return model
     for layer in model.layers[:-1]:
-        parts = ("weight", "bias", "running_mean", "running_var")[: len(layer.weights)]
-        if parts:
+        if parts := PARTS[: len(layer.weights)]:
             tensors = pretrained.read(network, weights, [f"{layer.name}.{p}" for p in parts])
             pairs = zip(tensors, layer.weights, strict=True)
             layer.set_weights([tensor.reshape(own.shape) for tensor, own in pairs])

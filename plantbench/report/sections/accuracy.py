@@ -83,7 +83,8 @@ def scores(data: DatasetResults, protocol: str) -> Table:
     rows = [
         [
             data.title(model),
-            f"{data.accuracy(protocol, model):.1%} ± {100 * nodes[model].attrs['accuracy_margin']:.1f}",
+            f"{data.accuracy(protocol, model):.1%} ± "
+            f"{100 * nodes[model].attrs['accuracy_margin']:.1f}",
             *(text.format(float(nodes[model][name].mean())) for name, (_, text) in shown.items()),
         ]
         for model in data.ranking(protocol)

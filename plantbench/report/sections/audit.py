@@ -23,23 +23,37 @@ def verdict(data: DatasetResults) -> Iterator[str]:
         return
     found = test.attrs["measures"]
     evidence = (
-        f"a model that sees only the background has a balanced accuracy of {test.attrs['observed']:.1%}, "
-        f"where shuffled labels give {found['shuffled_balanced_accuracy']:.1%} (p {p_is(found['shortcut_p'])})"
+        "a model that sees only the background has a balanced accuracy "
+        f"of {test.attrs['observed']:.1%}, "
+        "where shuffled labels give "
+        f"{found['shuffled_balanced_accuracy']:.1%} (p {p_is(found['shortcut_p'])})"
     )
     if found["shortcut_in_data"]:
-        yield f"These images give their label away: {evidence}. High accuracy on them is no proof that a model knows the plants."
+        yield (
+            f"These images give their label away: {evidence}. High accuracy on them is "
+            "no proof that a model knows the plants."
+        )
     else:
-        yield f"No shortcut was found in the background: {evidence}. One on the plant itself wouldn't show here."
+        yield (
+            f"No shortcut was found in the background: {evidence}. One on "
+            "the plant itself wouldn't show here."
+        )
     if 2 * (filled := test.attrs["images_without_background"]) > data.labels.sizes["image"]:
-        yield f"In {filled} images the plant leaves no background to test, so this audit says little."
+        yield (
+            f"In {filled} images the plant leaves no background to test, so this audit says little."
+        )
     for model, m in data.measures("reliance").items():
         change = (
-            f"on backgrounds of other classes it is right for {m['accuracy_between']:.1%} of plants, "
+            "on backgrounds of other classes it is right for "
+            f"{m['accuracy_between']:.1%} of plants, "
             f"against {m['accuracy_within']:.1%} on other backgrounds of their own class"
         )
         if not m["uses_background"]:
             bound = 100 * (m["swap_loss"] + m["swap_loss_margin"])
-            yield f"{data.title(model)} shows no clear use of the background: {change}. It may lose up to {max(0, bound):.1f} points that way."
+            yield (
+                f"{data.title(model)} shows no clear use of the background: {change}. It may "
+                f"lose up to {max(0, bound):.1f} points that way."
+            )
         elif m["swap_loss"] >= LARGE_LOSS:
             yield f"Don't trust {data.title(model)} on new backgrounds: {change}."
         else:
@@ -47,8 +61,10 @@ def verdict(data: DatasetResults) -> Iterator[str]:
     for model, m in data.measures("background_factors").items():
         if m["background_factors"]:
             yield (
-                f"About {m['background_factors']:.1f} of the {m['factors_used']:.0f} factors of {data.title(model)} "
-                f"describe the background. Without them its accuracy is {m['accuracy_without_background_factors']:.1%}, "
+                f"About {m['background_factors']:.1f} of the "
+                f"{m['factors_used']:.0f} factors of {data.title(model)} "
+                "describe the background. Without them its accuracy is "
+                f"{m['accuracy_without_background_factors']:.1%}, "
                 f"against {m['accuracy_with_background_factors']:.1%}."
             )
 

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from plantbench.report.drawing import GREEN, MUTED, ORANGE, grid, matrix, panels
+from plantbench.report.drawing import GREEN, MUTED, ORANGE, grid, heading, matrix, panels
 from plantbench.report.results import DatasetResults
 from plantbench.report.words import Table, percent
 
@@ -59,7 +59,9 @@ def per_class(data: DatasetResults, model: str) -> Table:
 
 
 def confusion(data: DatasetResults, model: str) -> Figure:
-    """With a hierarchy, a panel for each cluster; its last column is for images routed elsewhere."""
+    """With a hierarchy, a panel for each cluster; its last column is for images routed
+    elsewhere.
+    """
     table, routing = counts(data, model), data.main("routing").get(model)
     cluster = np.zeros(len(table), dtype=int) if routing is None else routing.cluster.values
     tested = table.sum(1) > 0
@@ -102,8 +104,7 @@ def confused(data: DatasetResults, model: str) -> Figure | None:
             (row[0], f"{data.short(true)} ({count})"),
             (row[2], f"→ {data.short(named)}"),
         ]:
-            panel.set_title(title, size=7.5, loc="left").set_in_layout(False)
-    figure.get_layout_engine().set(h_pad=0.15)  # type: ignore[union-attr, call-arg]
+            heading(panel, title)
     return figure
 
 

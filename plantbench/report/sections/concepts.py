@@ -31,7 +31,8 @@ def gallery(data: DatasetResults, node: xr.Dataset) -> Figure:
         )
         favoured = int(one.weight.values.argmax())
         panel.set_title(
-            f"C{int(one.concept)}: for {data.short(favoured)}, weight {float(np.ptp(one.weight.values)):.2f}",
+            f"C{int(one.concept)}: for {data.short(favoured)}, weight "
+            f"{float(np.ptp(one.weight.values)):.2f}",
             size=7,
             loc="left",
             pad=2,

@@ -56,9 +56,15 @@ def findings(data: DatasetResults) -> Iterator[str]:
     for model, node in data.main("explanations").items():
         order, located = ranking(node), _located(node)
         if trusted := [TITLES[method] for method, failed in order.items() if not failed]:
-            yield f"To explain {data.title(model)} here, trust {listed(trusted)}: no other method passes every check."
+            yield (
+                f"To explain {data.title(model)} here, trust {listed(trusted)}: "
+                "no other method passes every check."
+            )
         else:
-            yield f"No method passes every check for {data.title(model)}: take its maps as hypotheses."
+            yield (
+                f"No method passes every check for {data.title(model)}: "
+                "take its maps as hypotheses."
+            )
         row = node.sel(score=located)
         if order:
             best = max(order, key=lambda method: float(row["mean"].sel({"method": method})))
@@ -90,7 +96,8 @@ def scores(node: xr.Dataset) -> Table:
     refused = [method for method in node.method.values[:-1] if method not in verdicts]
     verdicts |= dict.fromkeys(refused, "has no rule for a layer") | {"edges": ""}
     rows = [
-        [TITLES[m], *cells(shown["mean"].sel({"method": m})), verdict] for m, verdict in verdicts.items()
+        [TITLES[m], *cells(shown["mean"].sel({"method": m})), verdict]
+        for m, verdict in verdicts.items()
     ]
     rows += [["Chance", *cells(shown.chance), ""], ["Images", *map(str, shown.images.values), ""]]
     return Table(["Method", *(titles[score] for score in shown.score.values), "Verdict"], rows)

@@ -37,16 +37,20 @@ def findings(data: DatasetResults) -> Iterator[str]:
         yield from _against(data, model, f"{model}_flat", "The hierarchy")
         times = {name: m["seconds_per_image"] for name, m in data.measures("time").items()}
         if {model, flat := f"{model}_flat"} <= times.keys():
-            yield f"With the hierarchy, it classifies {times[flat] / times[model]:.1f} times as fast."
+            yield (
+                f"With the hierarchy, it classifies {times[flat] / times[model]:.1f} times as fast."
+            )
         if "routing_accuracy" in (routing := data.measures("routing").get(model, {})):
             yield (
                 f"{routing['routing_accuracy']:.1%} of the images of known classes reach their own "
-                f"cluster. If all did, the accuracy would be {routing['accuracy_if_routed_perfectly']:.1%}."
+                "cluster. If all did, the accuracy would be "
+                f"{routing['accuracy_if_routed_perfectly']:.1%}."
             )
     for model, node in data.main("evaluation").items():
         if "unknown_refused" in node:
             yield (
-                f"{data.title(model)} tells classes that it never saw from known ones with an AUROC of "
+                f"{data.title(model)} tells classes that it never saw "
+                "from known ones with an AUROC of "
                 f"{float(node.unknown_auroc.mean()):.3f}. It answers “none of the known” for "
                 f"{float(node.unknown_refused.mean()):.0%} of those images, and for "
                 f"{float(node.known_refused.mean()):.0%} of the others."

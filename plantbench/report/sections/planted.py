@@ -39,11 +39,16 @@ def findings(data: DatasetResults) -> Iterator[str]:
     ]
     if fooled:
         each = [f"{data.title(r['model'])} ({r['lean']:.0%}, by a {r['artefact']})" for r in fooled]
-        yield f"Planted in one class, an artefact drew images of other classes to it in {listed(each)}."
+        yield (
+            "Planted in one class, an artefact drew images of other "
+            f"classes to it in {listed(each)}."
+        )
     if unsupervised := [
         data.title(r["model"]) for r in fooled if r["model"] in data.main("background_factors")
     ]:
-        yield f"So learning factors without labels is no safeguard, as {listed(unsupervised)} showed."
+        yield (
+            f"So learning factors without labels is no safeguard, as {listed(unsupervised)} showed."
+        )
 
 
 def leaning(data: DatasetResults) -> Table | None:

@@ -7,7 +7,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from plantbench.report.drawing import grid, heat_map, outline
+from plantbench.report.drawing import grid, heading, heat_map, outline
 from plantbench.report.results import DatasetResults
 from plantbench.report.words import Table, percent
 
@@ -15,8 +15,10 @@ from plantbench.report.words import Table, percent
 def findings(data: DatasetResults) -> Iterator[str]:
     for model, node in data.main("suspects").items():
         yield (
-            f"{data.title(model)} puts {float(node.share.mean()):.0%} of its relevance off the plant, on "
-            f"{float(node.chance.mean()):.0%} of the area. In {int((node.share > node.chance).sum())} of "
+            f"{data.title(model)} puts {float(node.share.mean()):.0%} of "
+            "its relevance off the plant, on "
+            f"{float(node.chance.mean()):.0%} of the area. In "
+            f"{int((node.share > node.chance).sum())} of "
             f"{node.sizes['example']} images relevance is denser there than on the plant."
         )
 
@@ -66,11 +68,12 @@ def patterns(data: DatasetResults, node: xr.Dataset) -> Figure:
         named = np.bincount(node.predicted.values[members])
         heat_map(mean, node.pattern_map.values[number])
         title = (
-            f"{number + 1}: {members.sum()} images, {node.share.values[members].mean():.0%} of relevance "
-            f"off the plant; {named.max() / named.sum():.0%} are called {data.short(named.argmax())}"
+            f"{number + 1}: {members.sum()} images, "
+            f"{node.share.values[members].mean():.0%} of relevance "
+            f"off the plant; {named.max() / named.sum():.0%} are "
+            f"called {data.short(named.argmax())}"
         )
-        mean.set_title(title, size=7.5, loc="left", pad=3).set_in_layout(False)
+        heading(mean, title)
         for photograph, heat, shown in zip(rest[::2], rest[1::2], typical[number], strict=True):
             _pair(photograph, heat, node, shown)
-    figure.get_layout_engine().set(h_pad=0.1)  # type: ignore[union-attr, call-arg]
     return figure

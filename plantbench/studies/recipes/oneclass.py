@@ -27,7 +27,10 @@ class OneClass(Recipe):
     def _for_each_class(
         self, step: Any, part: Part, owner: str, seconds: float, arguments: Any
     ) -> list[Task]:
-        """Named for the `owner`, which the variants share. Seeds go by a class's name, not its place."""
+        """Named for the `owner`, which the variants share.
+
+        Seeds go by a class's name, not its place.
+        """
         return [
             self.graph.task(
                 step,

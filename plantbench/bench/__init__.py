@@ -1,0 +1,1 @@
+"""The timing report: each feature beside its baseline."""

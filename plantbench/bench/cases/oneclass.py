@@ -1,0 +1,94 @@
+"""The one-class study's two costs, against doing each class and each image by itself."""
+
+from typing import Any
+
+import numpy as np
+
+from plantbench.bench.case import Case, Implementation, Trial, Work
+from plantbench.checkpoint import NO_CHECKPOINT
+
+SIDE, BATCH, CLASSES = 64, 8, 4
+
+
+def _images(count: int) -> np.ndarray:
+    return np.random.default_rng(0).integers(256, size=(count, SIDE, SIDE, 3), dtype=np.uint8)
+
+
+def _fit(trial: Trial) -> Work:
+    from plantbench.models.networks import oneclass
+
+    images = _images(BATCH)
+    kinds = [(images, images, np.zeros(BATCH, dtype=bool))]
+    return lambda: oneclass.fit(
+        (oneclass.autoencoder, SIDE), kinds, 1, trial.size, BATCH, 1, 0, NO_CHECKPOINT
+    )[1][0, 2]
+
+
+def _fit_anew(trial: Trial) -> Work:
+    import keras
+
+    from plantbench.models.networks import oneclass
+
+    images = _images(BATCH) / np.float32(255)
+    repeated = np.concatenate([images] * trial.size)
+
+    def work() -> float:
+        keras.utils.set_random_seed(0)
+        fitted = oneclass.autoencoder(SIDE).fit(
+            repeated, repeated, BATCH, validation_data=(images, images), shuffle=False, verbose=0
+        )
+        return fitted.history["val_loss"][0]
+
+    return work
+
+
+def _networks() -> list[tuple[Any, Any]]:
+    import keras
+
+    from plantbench.models.networks import oneclass
+
+    keras.utils.set_random_seed(0)
+    return [(oneclass.autoencoder(SIDE), oneclass.siamese(SIDE, False)) for _ in range(CLASSES)]
+
+
+def _classify(trial: Trial) -> Work:
+    from plantbench.models.networks.training import flat_weights
+    from plantbench.steps.oneclass import OneClass
+
+    fits = [
+        [{"weights": flat_weights(each), "softmax": False} for each in kind]
+        for kind in zip(*_networks(), strict=True)
+    ]
+    clusters = {"cluster": np.zeros(CLASSES), "centroids": None}
+    model, images = OneClass(SIDE, True, clusters, fits[0], fits[1:]), _images(trial.size)
+    return lambda: model.scores(images, np.ones((len(images), CLASSES), dtype=bool))
+
+
+def _classify_singly(trial: Trial) -> Work:
+    networks, images = _networks(), _images(trial.size)[:, None] / np.float32(255)
+
+    def score(image: np.ndarray, autoencoder: Any, siamese: Any) -> float:
+        logit = siamese.predict_on_batch(np.stack([image, autoencoder.predict_on_batch(image)], 1))
+        return -np.logaddexp(0, -logit.item())
+
+    return lambda: np.array([[score(image, *pair) for pair in networks] for image in images])
+
+
+CASES = [
+    Case(
+        "oneclass.fit",
+        "One class's autoencoder; the baseline builds and traces it anew",
+        "steps",
+        (10, 40),
+        {"plantbench": Implementation(_fit)},
+        {"keras_onednn": Implementation(_fit_anew)},
+    ),
+    Case(
+        "oneclass.classify",
+        f"Scoring under {CLASSES} classes; the baseline takes one image at a time",
+        "images",
+        (8, 64),
+        {"plantbench": Implementation(_classify)},
+        {"keras_onednn": Implementation(_classify_singly)},
+    ),
+]

@@ -4,7 +4,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))) $(MAMBA_EXE) $(CONDA_EXE))
 
-.PHONY: install demo test test-cluster lint gpu mpi r
+.PHONY: install demo test test-cluster test-wheel lint gpu mpi bench r
 
 install: .venv/installed
 
@@ -24,13 +24,16 @@ test: install
 test-cluster: install
 	$(BIN)/pytest -n 2 --dist worksteal -m cluster
 
+test-wheel: install
+	bash tests/install.sh $(PYTHON)
+
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-gpu mpi: install
+gpu mpi bench: install
 	$(INSTALL) --editable '.[$@]'
 
 # Into .venv/r, where plantbench looks first. ABI mode needs no compiler, and no R to build against.

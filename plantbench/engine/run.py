@@ -14,7 +14,8 @@ from plantbench.engine.store import Store
 
 def status_of(ledger: Ledger, folder: RunFolder, about: dict[str, Any]) -> dict[str, Any]:
     """What `status` and `report` work from. `about` is passed through."""
-    tasks, place = [], {task: i for i, task in enumerate(ledger.tasks)}
+    tasks: list[dict[str, Any]] = []
+    place = {task: i for i, task in enumerate(ledger.tasks)}
     for task, state in ledger.states().items():
         key = ledger.keys.get(task)
         tasks.append({"name": task.name, "step": task.step.name, "state": state, "key": key})

@@ -3,6 +3,7 @@ extractor's factory.
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from contourpy import contour_generator
@@ -14,7 +15,9 @@ POINTS = 64
 
 def outline(plant: np.ndarray) -> np.ndarray:
     """Points at equal steps along the longest boundary, as complex numbers."""
-    lines = contour_generator(z=np.pad(plant, 1).astype(float), line_type="Separate").lines(0.5)
+    lines: Any = contour_generator(z=np.pad(plant, 1).astype(float), line_type="Separate").lines(
+        0.5
+    )
     line = np.asarray(max(lines, key=len, default=np.zeros((1, 2)))) @ [1, 1j]
     along = np.r_[0, np.cumsum(np.abs(np.diff(line)))]
     return np.interp(np.arange(POINTS) * along[-1] / POINTS, along, line)

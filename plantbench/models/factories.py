@@ -22,7 +22,8 @@ def _source_files(module: str, folders: list[str]) -> list[Path]:
     spec = PathFinder.find_spec(name, folders) or next(filter(None, found), None)
     if spec and spec.submodule_search_locations:
         return sorted(f for p in spec.submodule_search_locations for f in Path(p).rglob("*.py"))
-    return [Path(spec.origin)] if spec and (spec.origin or "").endswith(".py") else []
+    origin = spec and spec.origin
+    return [Path(origin)] if origin and origin.endswith(".py") else []
 
 
 def code_hash(address: str, folders: list[str]) -> str:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, SupportsIndex
 
 import numpy as np
 import pandas as pd
@@ -31,7 +31,7 @@ class DatasetResults:
     def classes(self) -> list[str]:
         return self.labels["class"].values.tolist()
 
-    def short(self, number: int, most: int = 22) -> str:
+    def short(self, number: SupportsIndex, most: int = 22) -> str:
         """A class's name, to fit a figure."""
         name = self.classes[number]
         return name if len(name) <= most else f"{name[: most - 6]}…{name[-5:]}"

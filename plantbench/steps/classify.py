@@ -1,6 +1,6 @@
 """The first paper's selection and SVM on learned factors, and the baseline that guesses."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -120,13 +120,15 @@ class FactorSVM(Classifier):
         test_fold: int,
         seed: int,
     ) -> None:
-        self.side, self.colour, self.features = side, colour, restore(extractor)
+        self.side, self.colour = side, colour
+        self.features: Callable[[np.ndarray], np.ndarray] = restore(extractor)
         train = sides(fold, test_fold)[0]
         self._training = features[train], label[train]
-        self._rest = label.max() + 1, fitted, "python", seed
+        self._rest: tuple[int, dict, str, int] = label.max() + 1, fitted, "python", seed
 
     def prepare(self, rgb: np.ndarray) -> np.ndarray:
         return model_pixels(rgb, self.side, self.colour).astype(np.float32)
 
     def decide(self, inputs: np.ndarray) -> Decisions:
-        return _decide(*self._training, self.features(inputs), *self._rest)
+        x, y = self._training
+        return _decide(x, y, self.features(inputs), *self._rest)

@@ -23,9 +23,8 @@ class Photos:
     """Some of a data set's images, with an `artefact` planted in those that it is `on`."""
 
     def __init__(self, source: dict, data_hash: str, artefact: dict | None = None) -> None:
-        samples = [
-            Sample(*row[:3], row[3] and tuple(row[3]), *row[4:]) for row in source["samples"]
-        ]
+        rows = (Sample(*row) for row in source["samples"])
+        samples = [row._replace(box=row.box and tuple(row.box)) for row in rows]  # type: ignore[arg-type]
         self.data, self.artefact = Dataset(Path(source["root"]), samples).reduced(), artefact
         # Results are stored under the hash that the driver saw, so the files must still have it.
         if getattr(self.data, source["hash"]) != data_hash:

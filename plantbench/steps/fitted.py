@@ -91,6 +91,6 @@ def unpacked(kind: Any, result: Mapping[str, Any]) -> Any:
     return kind(*(result[f"state_{name}"] for name in kind._fields))
 
 
-def measures(**values: float) -> Output:
+def measures(**values: Any) -> Output:
     """Figures for metrics.csv, without those that the data don't define."""
     return {"measures": {name: float(v) for name, v in values.items() if np.isfinite(v)}}

@@ -58,7 +58,7 @@ def negatives(classes: Results, cluster: np.ndarray, number: int, count: int, se
         near if (near := others & (cluster == cluster[number])).any() else others
     )
     rng, taken = np.random.default_rng(seed), []
-    for rival in (classes[i] for i in rivals):
+    for rival in (classes[i] for i in rivals.tolist()):
         rows = rng.permutation(len(held := rival["held"]))[: -(-count // len(rivals))]
         taken.append((rival["images"][rows], held[rows]))
     images, held = map(np.concatenate, zip(*taken, strict=True))
@@ -134,7 +134,7 @@ class OneClass(Classifier):
         pad: bool,
         clusters: Mapping[str, Any],
         autoencoders: Results,
-        siameses: list[Results],
+        siameses: Sequence[Results],
     ) -> None:
         self.side, self.pad, self.autoencoders = side, pad, autoencoders
         self.siameses = min(
@@ -153,7 +153,7 @@ class OneClass(Classifier):
         from plantbench.models.networks import oneclass, training
 
         scores = np.full(asked.shape, -np.inf)
-        for number in np.flatnonzero(asked.any(0)):
+        for number in np.flatnonzero(asked.any(0)).tolist():
             rows = asked[:, number]
             pairs = _pairs(self.autoencoders[number]["weights"], inputs[rows])
             if not self.siameses:
@@ -222,7 +222,7 @@ def class_pictures(
     ]
 
     def curves(fits: Results) -> np.ndarray:
-        histories = [fits[number]["history"] for number in trained]
+        histories = [fits[number]["history"] for number in trained.tolist()]
         longest = max(map(len, histories))
         return np.array(
             [np.pad(h, ((0, longest - len(h)), (0, 0)), constant_values=np.nan) for h in histories]

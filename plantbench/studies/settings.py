@@ -101,7 +101,7 @@ class Explain(Settings):
 
     def options(self) -> dict[str, dict]:
         """Each of the `methods`, with what it is given."""
-        given = {
+        given: dict[str, dict] = {
             "smoothgrad": {"samples": self.samples},
             "integrated_gradients": {"tolerance": self.tolerance},
         }

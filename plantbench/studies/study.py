@@ -55,7 +55,7 @@ class Study:
     def models(self, graph: Graph, kind: type = Recipe) -> list[Any]:
         """The recipes of this kind, without the baselines."""
         recipes = map(graph.recipe, self.s.models)
-        return [each for each in recipes if isinstance(each, kind) and not each.is_baseline]
+        return [each for each in recipes if not each.is_baseline and isinstance(each, kind)]
 
     def _check_labels(self, data: Dataset) -> None:
         classes, folds = np.unique(data.labels), fold_count(self.s, data)

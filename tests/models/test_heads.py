@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.neighbors import KNeighborsClassifier
 
 from plantbench.models import concepts, contour, heads, hierarchy
 from plantbench.models.subspaces import Subspaces
@@ -22,9 +23,7 @@ def test_the_discriminant_is_scikit_learns_at_the_same_shrinkage(features):
     np.testing.assert_allclose(softmax(ours, 1), theirs.predict_proba(z), atol=1e-8)
 
 
-@pytest.mark.parametrize(
-    "kind", [heads.Discriminant, heads.Nearest, heads.Logistic, heads.KernelRidge]
-)
+@pytest.mark.parametrize("kind", [heads.Discriminant, heads.Logistic, heads.KernelRidge])
 def test_a_head_learns_and_never_names_a_class_that_it_has_not_seen(kind):
     (x, y), (new, truth) = problem(200, spread=0.7), problem(2000, seed=1, spread=0.7)
     probability = softmax(kind.fit(x, y, np.arange(200), 5, 0).logits(new), 1)
@@ -33,6 +32,12 @@ def test_a_head_learns_and_never_names_a_class_that_it_has_not_seen(kind):
     assert not probability[:, 4].any()
     if kind is not heads.KernelRidge:  # the others are calibrated
         assert probability.max(1).mean() == pytest.approx(right.mean(), abs=0.06)
+
+
+def test_the_nearest_neighbour_is_scikit_learns():
+    (x, y), (new, _) = problem(200), problem(300, seed=1)
+    ours = heads.Nearest.fit(x, y, np.arange(200), 5, 0).logits(new).argmax(1)
+    np.testing.assert_array_equal(ours, KNeighborsClassifier(1).fit(x, y).predict(new))
 
 
 def test_subspaces_refuse_an_unknown_class_and_few_known_images():

@@ -9,6 +9,7 @@ from plantbench.report.drawing import (
     GREEN,
     INK,
     ORANGE,
+    panels,
 )
 from plantbench.report.results import DatasetResults
 from plantbench.report.words import ALPHA, Table, listed, p_text
@@ -109,12 +110,12 @@ def _boxes(
     data: DatasetResults, values_in: Callable[[str], dict[str, np.ndarray]], label: str
 ) -> Figure | None:
     """A panel for each protocol, a row for each model, a dot for each repeat."""
-    panels = {protocol: rows for protocol in data.protocols if (rows := values_in(protocol))}
-    if not panels:
+    shown = {protocol: rows for protocol in data.protocols if (rows := values_in(protocol))}
+    if not shown:
         return None
-    tallest = max(map(len, panels.values()))
-    figure, axes = panels(len(panels), 0.95 + 0.33 * tallest, columns=2, sharex=True)
-    for panel, (protocol, rows) in zip(axes, panels.items(), strict=True):
+    tallest = max(map(len, shown.values()))
+    figure, axes = panels(len(shown), 0.95 + 0.33 * tallest, columns=2, sharex=True)
+    for panel, (protocol, rows) in zip(axes, shown.items(), strict=True):
         colour = ORANGE if data.run["protocols"][protocol]["shortcuts"] else GREEN
         for place, values in enumerate(rows.values()):
             if len(values) >= 4:

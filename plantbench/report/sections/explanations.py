@@ -1,6 +1,7 @@
 """Which explanation methods to trust on this data, and the second paper's galleries."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -36,8 +37,9 @@ def _located(node: xr.Dataset) -> str:
 
 def ranking(node: xr.Dataset) -> dict[str, list[str]]:
     """Each method with the checks that it fails: fewest first, then by where its relevance lies."""
-    mean, located = node["mean"].to_pandas(), _located(node)
-    clear = (node["mean"] - node.margin > node.chance).to_pandas()
+    located = _located(node)
+    mean: Any = node["mean"].to_pandas()
+    clear: Any = (node["mean"] - node.margin > node.chance).to_pandas()
     failed = {}
     for method in mean.columns[:-1][mean.loc["leaf_share"].notna()[:-1]]:
         checks = {
@@ -108,7 +110,8 @@ def agreement(node: xr.Dataset) -> Figure:
     twins = np.isin(methods, list(TWINS))
     values[np.outer(twins, twins) | np.eye(len(methods), dtype=bool)] = np.nan
     figure, (panel,) = panels(1, 4.4)
-    matrix(panel, values, *[[TITLES[method] for method in methods]] * 2, "{:.2f}")
+    titles = [TITLES[method] for method in methods]
+    matrix(panel, values, titles, titles, "{:.2f}")
     return figure
 
 

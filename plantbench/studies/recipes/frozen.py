@@ -15,7 +15,10 @@ CONTOUR_SIZE = 256
 
 class Frozen(Recipe):
     head: ClassVar[str] = "discriminant"
-    factory: dict[str, Any]
+
+    @cached_property
+    def factory(self) -> dict[str, Any]:
+        raise NotImplementedError
 
     @cached_property
     def features(self) -> list[Task]:
@@ -53,7 +56,7 @@ class Probe(Frozen):
         return [self.s.probe.backbone]
 
     @cached_property
-    def factory(self) -> dict[str, Any]:  # type: ignore[override]
+    def factory(self) -> dict[str, Any]:
         if self.s.networks.weights == "random":
             raise InputError(
                 f'{self.model} is nothing without its weights, but networks.weights is "random".'
@@ -80,7 +83,7 @@ class Contour(Frozen):
     head = "nearest"
 
     @cached_property
-    def factory(self) -> dict[str, Any]:  # type: ignore[override]
+    def factory(self) -> dict[str, Any]:
         return self.built_in("contour:descriptor", self.graph.shape(CONTOUR_SIZE, 1))
 
 

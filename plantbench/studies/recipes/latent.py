@@ -44,7 +44,10 @@ class PixelFactors(Factors):
     def extractor_again(self, part: Part) -> dict[str, Any]:
         raise NotImplementedError
 
-    searches: list[Task]  # the label-free choices of size, on all images; the last is the model
+    @cached_property
+    def searches(self) -> list[Task]:
+        """The label-free choices of size, on all images. The last holds the chosen model."""
+        raise NotImplementedError
 
     def search(self, varied: str, grid: list[int], rule: Any, runs: int = 1, **fixed: Any) -> Task:
         home = f"models/{self.model}/{varied}"
@@ -112,7 +115,7 @@ class PCA(PixelFactors):
         )
 
     @cached_property
-    def searches(self) -> list[Task]:  # type: ignore[override]
+    def searches(self) -> list[Task]:
         return [self.extractor("models/pca", self.size(), 0)]
 
     def extractor_again(self, part: Part) -> dict[str, Any]:
@@ -138,7 +141,7 @@ class GPLVM(PixelFactors):
         )
 
     @cached_property
-    def searches(self) -> list[Task]:  # type: ignore[override]
+    def searches(self) -> list[Task]:
         s, pixels = self.s.gplvm, self.graph.pixels["pixels"]
         guess = self.graph.task(
             features.pca_guess, "models/gplvm/guess", 1, pixels=pixels, share=s.pca_share
@@ -186,7 +189,7 @@ class Autoencoder(OnTrunk, PixelFactors):
         )
 
     @cached_property
-    def searches(self) -> list[Task]:  # type: ignore[override]
+    def searches(self) -> list[Task]:
         return [self.search("code_size", self.s.cae.code_sizes, "lowest", self.s.cae.runs)]
 
     def extractor_again(self, part: Part) -> dict[str, Any]:

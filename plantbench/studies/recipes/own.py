@@ -64,7 +64,7 @@ class Own(Recipe):
             raise InputError(f"The model {self.model!r} ({source}) fails on a trial batch. {fault}")
 
 
-class OwnExtractor(Own, Frozen):  # type: ignore[misc]
+class OwnExtractor(Own, Frozen):
     pass
 
 

@@ -2,6 +2,7 @@
 single leaves.
 """
 
+import colorsys
 import csv
 from collections.abc import Sequence
 from pathlib import Path
@@ -76,12 +77,14 @@ def _finished(folder: Path, rows: list) -> Path:
     return folder
 
 
-def _leaf(rng: np.random.Generator, kind: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """An image and its mask.
-
-    `kind` draws the outline and the lesions' colour that its class shares.
-    """
-    lobes, depth, slenderness = kind.integers(2, 9), kind.uniform(0.05, 0.25), kind.uniform(1, 2)
+def _leaf(rng: np.random.Generator, kind: int) -> tuple[np.ndarray, np.ndarray]:
+    """An image and its mask. A `kind` has its own outline, and its own colour of lesions."""
+    shared, colour = np.random.default_rng(kind), colorsys.hsv_to_rgb(0.618 * kind % 1, 0.8, 230)
+    lobes, depth, slenderness = (
+        shared.integers(2, 9),
+        shared.uniform(0.05, 0.25),
+        shared.uniform(1, 2),
+    )
     row, column = (np.indices((SIDE, SIDE)) - SIDE / 2) / (SIDE * rng.uniform(0.28, 0.34))
     point = (row + 1j * column) * np.exp(1j * rng.normal(0, 0.1))
     point = point.real + 1j * slenderness * point.imag
@@ -96,7 +99,7 @@ def _leaf(rng: np.random.Generator, kind: np.random.Generator) -> tuple[np.ndarr
     image = np.full((SIDE, SIDE, 3), rng.uniform(215, 245))
     image[leaf], image[lesion] = (
         np.array([70, 135, 55]) * rng.uniform(0.85, 1.15),
-        kind.uniform(20, 240, 3),
+        colour,
     )
     noisy = np.clip(image + rng.normal(0, 5, image.shape), 0, 255)
     return noisy.astype(np.uint8), np.select([lesion, leaf], [255, 128]).astype(np.uint8)
@@ -110,7 +113,7 @@ def write_leaves(folder: Path, counts: Sequence[int] = (24, 24, 24), seed: int =
     for kind, count in enumerate(counts):
         for number in range(count):
             name = f"{kind:02}-{number}.png"
-            made = _leaf(np.random.default_rng([seed, kind, number]), np.random.default_rng(kind))
+            made = _leaf(np.random.default_rng([seed, kind, number]), kind)
             for part, array in zip(("images", "masks"), made, strict=True):
                 Image.fromarray(array).save(folder / part / name)
             rows.append(

@@ -4,7 +4,8 @@ import ast
 import hashlib
 import json
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.machinery import PathFinder
 from pathlib import Path
@@ -12,6 +13,8 @@ from pkgutil import resolve_name
 from typing import Any, Self
 
 from plantbench.errors import InputError
+
+_imported: dict[str, str] = {}  # each address's identity
 
 
 def _source_files(module: str, folders: list[str]) -> list[Path]:
@@ -26,11 +29,12 @@ def _source_files(module: str, folders: list[str]) -> list[Path]:
     return [Path(origin)] if origin and origin.endswith(".py") else []
 
 
-def code_hash(address: str, folders: list[str]) -> str:
-    """Of a factory's package, and of the modules in `folders` that it imports, directly or not."""
+def _sources(address: str, folders: list[str]) -> dict[str, list[Path]]:
+    """By package: the factory's, and those in `folders` that it imports, directly or not."""
     module = address.partition(":")[0]
     if not (files := _source_files(module, folders)):
         raise InputError(f"There is no module {module!r} in {' or '.join(folders)}, nor installed.")
+    sources = {module.partition(".")[0]: files.copy()}
     for file in files:  # which grow
         try:
             nodes = list(ast.walk(ast.parse(file.read_bytes())))
@@ -38,9 +42,15 @@ def code_hash(address: str, folders: list[str]) -> str:
             raise InputError(f"{file}, line {error.lineno}: {error.msg}.") from None
         names = [a.name for node in nodes if isinstance(node, ast.Import) for a in node.names]
         names += [n.module for n in nodes if isinstance(n, ast.ImportFrom) and n.module]
-        for name in sorted({name.partition(".")[0] for name in names} - {"plantbench"}):
+        for name in sorted({name.partition(".")[0] for name in names} - {"plantbench", *sources}):
             if PathFinder.find_spec(name, folders):
-                files += [each for each in _source_files(name, folders) if each not in files]
+                sources[name] = _source_files(name, folders)
+                files += sources[name]
+    return sources
+
+
+def code_hash(address: str, folders: list[str]) -> str:
+    files = (file for package in _sources(address, folders).values() for file in package)
     return hashlib.sha256(b"\0".join(file.read_bytes() for file in files)).hexdigest()
 
 
@@ -55,17 +65,28 @@ class Factory:
     folders: tuple[str, ...] = ()  # for a user's: where to look before the installed packages
 
     @classmethod
-    def described(cls, description: dict[str, Any]) -> Self:
-        given = description
+    def described(cls, given: dict[str, Any]) -> Self:
         options = json.dumps(given["options"] | given.get("places", {}), sort_keys=True)
         folders = tuple(given.get("folders", ()))
         return cls(given["address"], tuple(given["shape"]), options, given["identity"], folders)
 
-    def function(self) -> Callable[..., Any]:
-        if self.folders and code_hash(self.address, list(self.folders)) != self.identity:
+    @contextmanager
+    def function(self) -> Iterator[Callable[..., Any]]:
+        """A user's code is imported anew if it has been edited since this process last did."""
+        folders = list(self.folders)
+        if folders and code_hash(self.address, folders) != self.identity:
             raise InputError(f"The code of {self.address} has changed since the run began.")
-        sys.path[:0] = [folder for folder in self.folders if folder not in sys.path]
-        return resolve_name(self.address)
+        if folders and _imported.get(self.address) != self.identity:
+            packages, _imported[self.address] = _sources(self.address, folders), self.identity
+            for name in [name for name in sys.modules if name.partition(".")[0] in packages]:
+                if not name.startswith(("plantbench", "keras", "tensorflow")):
+                    del sys.modules[name]
+        before, sys.path = sys.path, folders + sys.path
+        try:
+            yield resolve_name(self.address)
+        finally:
+            sys.path = before
 
     def __call__(self, *n_classes: int) -> Any:
-        return self.function()((*self.shape, 3), *n_classes, **json.loads(self.options))
+        with self.function() as build:
+            return build((*self.shape, 3), *n_classes, **json.loads(self.options))

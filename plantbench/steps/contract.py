@@ -15,7 +15,9 @@ def _check_classifier(factory: Factory, n_classes: int, images: np.ndarray, trai
     from plantbench.explain.attribution.attribute import attribute
     from plantbench.models.networks import finetune
 
-    if len(inspect.signature(factory.function()).parameters) == 1:
+    with factory.function() as build:
+        parameters = inspect.signature(build).parameters
+    if len(parameters) == 1:
         raise TypeError('it must take (input_shape, n_classes), or else have kind = "extractor"')
     if not isinstance(model := factory(n_classes), keras.Model):
         raise TypeError(f"it must return a Keras model, not {type(model).__name__}")

@@ -18,12 +18,18 @@ from plantbench.steps.data import Photos
 from plantbench.steps.fitted import measures, restore
 from plantbench.steps.network import Network
 
-EDGES = "edges"
+EDGES, INTEGRATED = "edges", "integrated_gradients"
 WRONG_EXTRA = 1  # wrongly labelled images in each task, for the gallery and not for the scores
 RANDOMISED_STEPS = 16  # a shuffled network has no completeness worth waiting for
 SHOWN = 4  # images in a gallery
 SCORES = ("lesion_share", "leaf_share", "pointing", "deletion", "randomised_correlation")
 MAPS = "example method row column"
+
+
+def with_steps(methods: dict[str, dict], steps: int) -> dict[str, dict]:
+    return {
+        name: {"steps": steps} if name == INTEGRATED else each for name, each in methods.items()
+    }
 
 
 def method_maps(
@@ -65,18 +71,62 @@ def _choose(
     return [sample, list(islice(filter(suitable, rest), WRONG_EXTRA))]
 
 
-def _deletion(
-    model: Network, image: np.ndarray, plant: np.ndarray, heats: np.ndarray, target: int, seed: int
+def _randomised_correlations(
+    model: Network, images: np.ndarray, maps: np.ndarray, methods: dict[str, dict], seed: int
 ) -> np.ndarray:
-    """For each map, and last for a random order: the mean fall in the target's probability."""
-    rng = np.random.default_rng(seed)
-    orders = [*np.nan_to_num(heats), np.zeros_like(heats[0])]
-    copies = [copy for heat in orders for copy in scores.deleted(image, plant, heat, rng)]
+    """(N, methods + 1), and NaN where either map is empty, which would pass for no correlation."""
+    from plantbench.explain.attribution.attribute import logits
+    from plantbench.models.networks.finetune import randomised
+
+    shuffled = randomised(model.model, seed)
+    # Its own choice of class, since some methods explain only a positive logit.
+    targets = logits(shuffled, images / np.float32(255))[:, model.outputs].argmax(1)
+    blind = method_maps(model, images, targets, with_steps(methods, RANDOMISED_STEPS), shuffled)
+    found = np.full(maps.shape[:2], np.nan)
+    for row, own, other in zip(found, maps, blind, strict=True):
+        for method, pair in enumerate(
+            np.stack([heats_of(own, methods), heats_of(other, methods)], 1)
+        ):
+            if (np.ptp(pair, axis=(1, 2)) > 0).all():
+                row[method] = scores.rank_correlations(pair)[0, 1]
+    return found
+
+
+def _completeness_errors(
+    model: Network, images: np.ndarray, targets: np.ndarray, integrated: np.ndarray
+) -> np.ndarray:
+    from plantbench.explain.attribution.attribute import logits
+
+    ends = logits(model.model, np.concatenate([images, 0 * images[:1]]) / np.float32(255))
+    rise = (ends[:-1] - ends[-1])[range(len(images)), model.outputs[targets]]
+    return np.abs(integrated.sum((1, 2)) / rise - 1)
+
+
+def _scores(
+    model: Network,
+    image: np.ndarray,
+    plant: np.ndarray,
+    lesion: np.ndarray,
+    heats: np.ndarray,
+    target: int,
+    seed: int,
+) -> np.ndarray:
+    """(SCORES but the last, maps + 1). The last map is an even one, which scores chance."""
+    heats = np.array([*np.nan_to_num(heats), np.zeros(plant.shape)])
+    rng, unmasked = np.random.default_rng(seed), np.full(len(heats), np.nan)
+    copies = [copy for heat in heats for copy in scores.deleted(image, plant, heat, rng)]
     probability = model.decide(np.array([image, *copies])).probability[:, target]
-    return probability[0] - probability[1:].reshape(len(orders), -1).mean(1)
+    return np.array(
+        [
+            [scores.share_inside(heat, lesion) for heat in heats] if lesion.any() else unmasked,
+            [scores.share_inside(heat, plant) for heat in heats],
+            [scores.points_inside(heat, lesion) for heat in heats] if lesion.any() else unmasked,
+            probability[0] - probability[1:].reshape(len(heats), -1).mean(1),
+        ]
+    )
 
 
-@step(version=1, gpu=True)
+@step(version=2, gpu=True)
 def explain(
     classifier: dict,
     predicted: np.ndarray,
@@ -90,13 +140,7 @@ def explain(
     seed: int,
     **photos: Any,
 ) -> Output:
-    """For `count` images from one of so many `part`s of a fold.
-
-    `methods` are with their options.
-    """
-    from plantbench.explain.attribution.attribute import logits
-    from plantbench.models.networks import finetune
-
+    """For `count` images from one of so many `part`s of a fold. `methods` have their options."""
     given, model, named = Photos(**photos), restore(classifier), np.full(len(label), -1)
     named[fold == test_fold] = predicted
     candidates = np.random.default_rng(seed).permutation(np.flatnonzero(named >= 0))
@@ -113,48 +157,33 @@ def explain(
     spots = np.array([np.zeros_like(plants[0]) if m is None else lesions(m) for m in masks])
 
     maps = method_maps(model, images, targets, methods)
-    ends = logits(model.model, np.concatenate([images, 0 * images[:1]]) / np.float32(255))
-    rise = (ends[:-1] - ends[-1])[range(len(index)), model.outputs[targets]]
-    brief = {
-        m: o | {"steps": RANDOMISED_STEPS} if "tolerance" in o else o for m, o in methods.items()
-    }
-    first, shuffled = slice(min(randomised, len(sample))), finetune.randomised(model.model, seed)
-    blind = method_maps(model, images[first], targets[first], brief, shuffled)
-
-    found = np.full((len(index), len(SCORES), len(methods) + 1), np.nan)
-    chance, agreement = np.full((len(index), len(SCORES)), np.nan), []
-    for i, (image, plant, spot) in enumerate(zip(images, plants, spots, strict=True)):
-        heats = heats_of(maps[i], methods)
-        usable, heats = ~np.isnan(heats[:, 0, 0]), np.nan_to_num(heats)
-        *falls, random_fall = _deletion(model, image, plant, heats, targets[i], seed + i)
-        found[i, 1], chance[i, 1] = [scores.share_inside(h, plant) for h in heats], plant.mean()
-        found[i, 3], chance[i, 3] = falls, random_fall
-        if spot.any():
-            found[i, 0] = [scores.share_inside(heat, spot) for heat in heats]
-            found[i, 2] = [scores.points_inside(heat, spot) for heat in heats]
-            chance[i, [0, 2]] = spot.mean()
-        if i < len(blind):
-            pairs = zip(heats, np.nan_to_num(heats_of(blind[i], methods)), strict=True)
-            found[i, 4], chance[i, 4] = (
-                [scores.rank_correlations(np.array(p))[0, 1] for p in pairs],
-                0,
-            )
-        found[i, :, ~usable] = np.nan
-        agreement.append(
-            np.where(np.outer(usable, usable), scores.rank_correlations(heats), np.nan)
-        )
-    integrated = [place for place, options in enumerate(methods.values()) if "tolerance" in options]
-    incomplete = (
-        np.abs(maps[:, integrated].sum((1, 2, 3)) / rise - 1) if integrated else np.nan * rise
+    heats, refused = (
+        np.array([heats_of(each, methods) for each in maps]),
+        np.isnan(maps[0, :, 0, 0]),
     )
+    found = np.full((len(index), len(SCORES), len(refused) + 1), np.nan)
+    for i, arguments in enumerate(zip(images, plants, spots, heats, targets, strict=True)):
+        found[i, :-1] = _scores(model, *arguments, seed + i)
+    first = slice(min(randomised, len(sample)))
+    found[first, -1, :-1] = _randomised_correlations(
+        model, images[first], maps[first], methods, seed
+    )
+    found[first, -1, -1] = 0
+    agreement = np.array(list(map(scores.rank_correlations, np.nan_to_num(heats))))
+    errors = np.full(len(index), np.nan)
+    if INTEGRATED in methods:
+        errors = _completeness_errors(model, images, targets, maps[:, [*methods].index(INTEGRATED)])
     return {
         "index": ("example", index),
         "predicted": ("example", targets),
         "sampled": ("example", np.arange(len(index)) < len(sample)),
-        "found": ("example score method", found),
-        "chance": ("example score", chance),
-        "agreement": ("example method other_method", agreement),
-        "completeness_error": ("example", incomplete),
+        "found": ("example score method", np.where(refused, np.nan, found[..., :-1])),
+        "chance": ("example score", found[..., -1]),
+        "agreement": (
+            "example method other_method",
+            np.where(refused | refused[:, None], np.nan, agreement),
+        ),
+        "completeness_error": ("example", errors),
         "picture": ("example row column colour", images),
         "plant": ("example row column", plants),
         "lesion": ("example row column", spots),

@@ -10,6 +10,7 @@ from plantbench.checkpoint import Checkpoint
 from plantbench.data.preprocess import content_of, framed, posed
 from plantbench.data.splits import held_out, sides
 from plantbench.engine.task import Output, step
+from plantbench.errors import InputError
 from plantbench.explain.scores import saliency
 from plantbench.models.factories import Factory
 from plantbench.models.heads import unseen
@@ -117,7 +118,11 @@ class Network(Classifier):
         return attribute(model or self.model, scaled, method, chosen, **options).sum(-1)
 
     def maps(self, images: Sequence[np.ndarray], targets: np.ndarray) -> np.ndarray:
-        signed = self.signed_maps(np.array(list(map(self.prepare, images))), targets, self.method)
+        inputs = np.array(list(map(self.prepare, images)))
+        try:
+            signed = self.signed_maps(inputs, targets, self.method)
+        except InputError:  # it has a layer that the method has no rule for
+            return super().maps(images, targets)
         parts = [content_of(image.shape, self.factory.shape, self.pad) for image in images]
         heats = saliency(signed, self.method)
         return np.array([stretched(heat[part]) for heat, part in zip(heats, parts, strict=True)])
@@ -133,6 +138,7 @@ class Trained(Network):
         self.trunk = finetune.trunk(self.factory, n_classes)
         architecture = self.factory, n_classes, learning_rate
         self.head = training.restored(finetune.head, architecture, fit["weights"])
+        finetune.centre_logits(self.head)
         self.probabilities = finetune.gives_probabilities(self.head)
 
     @cached_property
@@ -151,10 +157,11 @@ class Trained(Network):
 
 class Saved(Network):
     def __init__(self, outputs: list[int], **common: Any) -> None:
-        from plantbench.models.networks.finetune import gives_probabilities
+        from plantbench.models.networks.finetune import centre_logits, gives_probabilities
 
         super().__init__(**common)
         self.model, self.outputs = self.factory(len(outputs)), np.array(outputs)
+        centre_logits(self.model)
         self.probabilities = gives_probabilities(self.model)
 
     def decide(self, inputs: np.ndarray) -> Decisions:

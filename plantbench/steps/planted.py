@@ -37,7 +37,7 @@ def leaning(
     lean = mean_over_groups(
         1.0 * (marked == target) - (predicted[others] == target), group[test[others]]
     )
-    ranked = suspicion(off_plant["share"], off_plant["chance"])
+    ranked = suspicion(off_plant["share"], off_plant["chance"], off_plant["fall"])
     figures = {
         "lean": lean.value,
         "lean_margin": lean.margin,

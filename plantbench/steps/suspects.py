@@ -4,10 +4,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from scipy.special import logit
 
+from plantbench.data.backgrounds import pasted, without_plant
 from plantbench.data.masks import widened
 from plantbench.data.preprocess import framed
 from plantbench.engine.task import Output, step
+from plantbench.explain.occlusion import log_odds
 from plantbench.explain.patterns import patterns
 from plantbench.explain.scores import share_inside
 from plantbench.steps.audit import PICTURE_SIDE
@@ -16,6 +19,7 @@ from plantbench.steps.fitted import MAP_SIDE, Classifier, measures, restore, str
 
 MARGIN = 0.03  # of the side, since a network sees a leaf by its edge
 AT_ONCE, STORED_SIDE, CLUSTERED_SIDE = 128, 48, 16
+TYPICAL_OF = 32  # backgrounds
 SHOWN, SHOWN_OF_PATTERN = 12, 5
 
 
@@ -30,12 +34,19 @@ def off_plant(
     seed: int,
     **photos: Any,
 ) -> Output:
-    """For at most `count` of a fold's test images: the map, and its share off the plant."""
+    """For at most `count` of a fold's test images: the map, its share off the plant, and the
+    fall in the class's log odds when the background is replaced by the typical one.
+    """
     given, model, test = Photos(**photos), restore(classifier), np.flatnonzero(fold == test_fold)
     assert isinstance(model, Classifier)
     rows, found, maps = np.sort(np.random.default_rng(seed).permutation(len(test))[:count]), [], []
+    some = (given.with_plant(i, shape) for i in test[rows[:: -(-len(rows) // TYPICAL_OF)]])
+    typical, falls = np.median([without_plant(*each) for each in some], 0).astype(np.uint8), []
     for part in np.split(rows, range(AT_ONCE, len(rows), AT_ONCE)):
         images, plants = zip(*(given.with_plant(i, shape) for i in test[part]), strict=True)
+        moved = [pasted(*each, typical) for each in zip(images, plants, strict=True)]
+        odds = log_odds(model.classify([*images, *moved]).probability, np.tile(predicted[part], 2))
+        falls += list(odds[: len(part)] - odds[len(part) :])
         for heat, plant in zip(model.maps(images, predicted[part]), plants, strict=True):
             away = ~widened(framed(plant, (MAP_SIDE, MAP_SIDE)), MARGIN)
             found.append((share_inside(heat, away), away.mean()))
@@ -45,13 +56,18 @@ def off_plant(
         "predicted": ("example", predicted[rows]),
         "share": ("example", [share for share, _ in found]),
         "chance": ("example", [chance for _, chance in found]),
+        "fall": ("example", falls),
         "maps": ("example row column", maps),
     }
 
 
-def suspicion(share: np.ndarray, chance: np.ndarray) -> np.ndarray:
-    """How much denser relevance is off the plant than on it, in doublings."""
-    return np.log2((share + 1e-3) / (1.001 - share)) - np.log2((chance + 1e-3) / (1.001 - chance))
+def suspicion(share: np.ndarray, chance: np.ndarray, fall: np.ndarray) -> np.ndarray:
+    """Relevance off the plant by two measures, standardised and added.
+
+    A map shows a tag clearly, but a tint only faintly; replacing the background shows both.
+    """
+    denser = logit(np.clip(share, 1e-3, 0.999)) - logit(np.clip(chance, 1e-3, 0.999))
+    return np.sum([(each - each.mean()) / (each.std() or 1) for each in (denser, fall)], axis=0)
 
 
 @step(version=1)
@@ -61,13 +77,13 @@ def suspects(
     """All explained images, the most suspicious first, with pictures of those and of
     each pattern.
     """
-    given, fields = Photos(**photos), ("index", "predicted", "share", "chance", "maps")
-    index, predicted, share, chance, maps = (
+    given, fields = Photos(**photos), ("index", "predicted", "share", "chance", "fall", "maps")
+    index, predicted, share, chance, fall, maps = (
         np.concatenate([f[name] for f in folds]) for name in fields
     )
-    order = np.argsort(-suspicion(share, chance), kind="stable")
-    index, predicted, share, chance, maps = (
-        a[order] for a in (index, predicted, share, chance, maps)
+    order = np.argsort(-suspicion(share, chance, fall), kind="stable")
+    index, predicted, share, chance, fall, maps = (
+        a[order] for a in (index, predicted, share, chance, fall, maps)
     )
     maps /= np.maximum(maps.sum((1, 2), keepdims=True), 1e-30)
     pattern = patterns(np.array([stretched(each, CLUSTERED_SIDE) for each in maps]), seed)
@@ -94,6 +110,7 @@ def suspects(
         "predicted": ("example", predicted),
         "share": ("example", share),
         "chance": ("example", chance),
+        "fall": ("example", fall),
         "pattern": ("example", pattern),
         "pattern_map": ("each_pattern row column", [maps[rows].mean(0) for rows in members]),
         "worst": len(shown) - np.size(typical),  # then come each pattern's typical images

@@ -13,6 +13,7 @@ from plantbench.data.dataset import Dataset
 from plantbench.engine.task import Task
 from plantbench.errors import InputError
 from plantbench.steps import audit, evaluate, planted
+from plantbench.steps.explanations import with_steps
 from plantbench.studies.graph import Graph
 from plantbench.studies.recipes.latent import Concepts, Factors
 from plantbench.studies.recipes.recipe import Part, Recipe
@@ -173,10 +174,10 @@ class Audit(Study):
         single = {"cv": CrossValidation(test_share=PLANTED_TEST_SHARE), "shuffle_labels": False}
         settings, name = self.s.model_copy(update=single), f"{kind}_{100 * rate:g}"
         graph = Graph(settings, some, f"{whole.name}/planted/{name}", self.recipes, artefact)
-        (part,), methods = graph.parts(self.protocol), self.s.explain.options()
-        methods = {
-            m: {"steps": PLANTED_PATH_STEPS} if "tolerance" in o else o for m, o in methods.items()
-        }
+        (part,), methods = (
+            graph.parts(self.protocol),
+            with_steps(self.s.explain.options(), PLANTED_PATH_STEPS),
+        )
         for recipe in self.models(graph):
             yield whole.task(
                 planted.leaning,

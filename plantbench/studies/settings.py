@@ -93,7 +93,7 @@ class Saliency(Settings):
 
 class Explain(Settings):
     methods: Names = Field(default_factory=lambda: list(METHODS))
-    method: str = "guided_backprop"
+    method: str = "deep_taylor"
     images: PositiveInt = 400
     randomised: PositiveInt = 40
     samples: PositiveInt = 64

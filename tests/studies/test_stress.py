@@ -68,6 +68,7 @@ def test_a_network_that_reads_lesions_is_shown_to(done):
     scores = metrics_of(done)["tiny"]
     assert scores["lesion_share.integrated_gradients"] > 3 * scores["lesion_share.chance"]
     assert scores["deletion.smoothgrad"] > scores["deletion.chance"]
+    assert all(scores[f"randomised_correlation.{method}"] != 0 for method in METHODS[:-1])
     assert scores["randomised_correlation.edges"] == pytest.approx(1)
     agreement = xr.open_datatree(done / "results.zarr")[
         "leaves/protocols/strict/tiny/explanations"

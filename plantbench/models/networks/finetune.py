@@ -65,6 +65,19 @@ def joined(first: keras.Model | None, second: keras.Model) -> keras.Model:
     return second if first is None else keras.Model(first.inputs[0], second(first.outputs[0]))
 
 
+def centre_logits(model: keras.Model) -> None:
+    """Make the logits sum to zero, which changes no probability.
+
+    Training lets them all drift below zero, where deep Taylor has nothing to explain.
+    """
+    last = model
+    while isinstance(last, keras.Model):
+        last = last.operations[-1] if hasattr(last, "operations") else last.layers[-1]
+    unbent = (keras.activations.linear, keras.activations.softmax)
+    if isinstance(last, keras.layers.Dense) and last.activation in unbent:
+        last.set_weights([w - w.mean(-1, keepdims=True) for w in last.get_weights()])
+
+
 def randomised(model: keras.Model, seed: int) -> keras.Model:
     """A copy whose kernels are each shuffled, so that it has learned nothing but keeps
     its scale.
@@ -74,4 +87,5 @@ def randomised(model: keras.Model, seed: int) -> keras.Model:
     copy.set_weights(
         [rng.permutation(w.ravel()).reshape(w.shape) if w.ndim > 1 else w for w in weights]
     )
+    centre_logits(copy)
     return copy

@@ -40,7 +40,7 @@ def findings(data: DatasetResults) -> Iterator[str]:
             node.classes.values[:1], node["count"].values, strict=False
         ):
             yield (
-                f"The commonest mistake of {data.title(model)} is to call {data.classes[true]} "
+                f"The commonest mistake of {data.title(model)} is to take {data.classes[true]} for "
                 f"{data.classes[named]}: {count} image{'s' * int(count != 1)}."
             )
 

@@ -46,8 +46,9 @@ def ranking(node: xr.Dataset) -> dict[str, list[str]]:
             "no better than chance": not clear.loc[located, method],
             "no better than edges": mean.loc[located, method] <= mean.loc[located, "edges"],
             "fails deletion": not clear.loc["deletion", method],
-            "ignores the weights": mean.loc["randomised_correlation", method]
+            "ignores the weights": (randomised := mean.loc["randomised_correlation", method])
             > MOST_RANDOMISED_CORRELATION,
+            "empty when randomised": np.isnan(randomised),
         }
         failed[method] = [words for words, failing in checks.items() if failing]
     by = located if located == "lesion_share" else "deletion"

@@ -25,7 +25,9 @@ def findings(data: DatasetResults) -> Iterator[str]:
 
 def ranking(data: DatasetResults, node: xr.Dataset) -> Table:
     files, label = data.labels.file.values, data.labels.label.values
-    columns = (node[name].values for name in ("index", "predicted", "share", "chance", "pattern"))
+    columns = (
+        node[name].values for name in ("index", "predicted", "share", "chance", "fall", "pattern")
+    )
     rows = [
         [
             str(files[i]),
@@ -33,12 +35,22 @@ def ranking(data: DatasetResults, node: xr.Dataset) -> Table:
             data.classes[named],
             percent(share),
             percent(chance),
+            f"{fall:.1f}",
             str(pattern + 1),
         ]
-        for i, named, share, chance, pattern in zip(*columns, strict=True)
+        for i, named, share, chance, fall, pattern in zip(*columns, strict=True)
     ]
     return Table(
-        ["File", "Label", "Predicted", "Relevance off plant", "Area off plant", "Pattern"], rows
+        [
+            "File",
+            "Label",
+            "Predicted",
+            "Relevance off plant",
+            "Area off plant",
+            "Fall in log odds",
+            "Pattern",
+        ],
+        rows,
     )
 
 

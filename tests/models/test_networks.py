@@ -99,7 +99,7 @@ def test_early_stopping_ends_after_its_patience_with_the_best_epochs_weights():
 
 
 @pytest.mark.parametrize(
-    ("name", "cut"), [("classifier", None), ("partly_frozen", (4, 4, 8)), ("augmenting", None)]
+    ("name", "cut"), [("classifier", None), ("partly_frozen", (128,)), ("augmenting", None)]
 )
 def test_only_layers_that_are_frozen_and_not_random_become_the_trunk(name, cut):
     factory, images = (

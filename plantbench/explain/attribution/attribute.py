@@ -21,7 +21,7 @@ def _network(model: keras.Model, weights_checksums: tuple[int, ...]) -> Network:
 
 
 def _flattened(model: keras.Model) -> Network:
-    return _network(model, tuple(zlib.crc32(w.tobytes()) for w in model.get_weights()))
+    return _network(model, tuple(zlib.crc32(np.ravel(w)) for w in model.get_weights()))
 
 
 def logits(model: keras.Model, images: np.ndarray) -> np.ndarray:

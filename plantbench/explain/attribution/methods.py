@@ -26,15 +26,19 @@ BATCH = 8
 PATH_STEPS = (32, 64, 128, 256, 512, 1024, 2048)
 
 
+def _gradient(net: Network, images: Tensor, targets: Tensor) -> Tensor:
+    return net.backward(net.forward(images), targets)
+
+
 def gradient(net: Network, images: Tensor, targets: Tensor) -> Tensor:
-    return net.gradient(images, targets)
+    return net.as_graph(_gradient)(images, targets)
 
 
 def input_x_gradient(net: Network, images: Tensor, targets: Tensor) -> Tensor:
     return images * gradient(net, images, targets)
 
 
-def guided_backprop(net: Network, images: Tensor, targets: Tensor) -> Tensor:
+def _guided_gradient(net: Network, images: Tensor, targets: Tensor) -> Tensor:
     def rule(place: int, inputs: list[Tensor], _: Tensor, received: Tensor) -> Sequence[Tensor]:
         operation = net.nodes[place].operation
         guided = ops.relu(received) if isinstance(operation, Rectifier) else received
@@ -43,8 +47,16 @@ def guided_backprop(net: Network, images: Tensor, targets: Tensor) -> Tensor:
     return net.backward(net.forward(images), targets, rule)
 
 
+def guided_backprop(net: Network, images: Tensor, targets: Tensor) -> Tensor:
+    return net.as_graph(_guided_gradient)(images, targets)
+
+
 def grad_cam(net: Network, images: Tensor, targets: Tensor, *, layer: str | None = None) -> Tensor:
     """At the output of `layer`, or else the last that is still an image. Never negative."""
+    return net.as_graph(_class_activation, layer)(images, targets)
+
+
+def _class_activation(net: Network, images: Tensor, targets: Tensor, layer: str | None) -> Tensor:
     values = net.forward(images)
     spatial = [p for p in net.nodes if len(values[p].shape) == 4 and max(values[p].shape[1:3]) > 1]
     if not (chosen := [p for p in spatial if layer in (None, net.nodes[p].layer.name)]):
@@ -60,9 +72,8 @@ def _weighted_gradients(
     """Σ weight · gradient(image), a batch at a time, so that memory doesn't grow with the count."""
     total: Any = 0
     while batch := list(islice(points, BATCH)):
-        batch += [(0, batch[0][1])] * (BATCH - len(batch))  # one shape is compiled once
         weights, images = (np.array(each, "float32") for each in zip(*batch, strict=True))
-        total += ops.convert_to_numpy(net.summed_gradient(images, ops.outer(weights, target)))
+        total += ops.convert_to_numpy(gradient(net, images, ops.outer(weights, target))).sum(0)
     return total
 
 

@@ -1,12 +1,11 @@
 """A Keras model as a flat list of operations, from images to logits, and the way back."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from typing import Any, NamedTuple, cast
 
 import keras
-from keras import ops
 
 from plantbench.errors import InputError
 from plantbench.explain.attribution.operations import (
@@ -68,10 +67,15 @@ def _flatten(model: keras.Model, inputs: list[int], nodes: list[Node]) -> list[i
     return [place[id(each)] for each in graph.outputs]
 
 
+def _output(net: "Network", images: Tensor) -> Tensor:
+    return net.forward(images)[net.output]
+
+
 class Network:
     """A final softmax or sigmoid is left off, and batch norm joins a linear layer before it."""
 
     def __init__(self, model: keras.Model) -> None:
+        self._graphs: dict[Hashable, Callable[..., Tensor]] = {}
         found: list[Node] = []
         inputs = len(getattr(model, "inputs", ()))
         if inputs > 1 or len(ends := _flatten(model, [INPUT], found)) > 1:
@@ -96,7 +100,7 @@ class Network:
         return values
 
     def logits(self, images: Tensor) -> Tensor:
-        return self.forward(images)[self.output]
+        return self.as_graph(_output)(images)
 
     def backward(
         self, values: dict[int, Tensor], start: Tensor, rule: Rule | None = None, until: int = INPUT
@@ -118,10 +122,13 @@ class Network:
                     reached[source] = reached[source] + share if source in reached else share
         return reached[until]
 
-    def gradient(self, images: Tensor, targets: Tensor) -> Tensor:
-        return self.backward(self.forward(images), targets)
+    def as_graph(
+        self, function: Callable[..., Tensor], *options: Hashable
+    ) -> Callable[..., Tensor]:
+        """`function(self, *tensors, *options)`, compiled on first use.
 
-    @cached_property
-    def summed_gradient(self) -> Callable[[Tensor, Tensor], Tensor]:
-        """Over a batch, and compiled: for the methods that take many gradients of each image."""
-        return compiled(lambda images, targets: ops.sum(self.gradient(images, targets), 0))
+        It can't branch on values.
+        """
+        if (key := (function, *options)) not in self._graphs:
+            self._graphs[key] = compiled(lambda *tensors: function(self, *tensors, *options))
+        return self._graphs[key]

@@ -36,7 +36,12 @@ def compiled(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
         return jax.jit(function)
     import tensorflow as tf
 
-    return tf.function(function, autograph=False)
+    def for_any_batch(*inputs: Tensor) -> Tensor:
+        shapes = [tf.TensorSpec((None, *each.shape[1:])) for each in inputs]
+        return graphs.get_concrete_function(*shapes)(*map(ops.convert_to_tensor, inputs))
+
+    graphs = tf.function(function, autograph=False)
+    return for_any_batch
 
 
 @dataclass(frozen=True)

@@ -12,12 +12,12 @@ from plantbench.models.networks.training import apply, initialised, shuffled_bat
 from plantbench.models.networks.vgg import Backbone
 
 UPSAMPLING_FILTERS = (512, 512, 256, 128, 64)
-SMALLEST_FOLDED = 8  # on a smaller image, rearranging the kernel costs more than it saves
+SMALLEST_CONVOLVED = 8  # a smaller image is quicker as a matrix product, which copies no kernel
 
 # Along one axis: which of the five taps fall on each of three coarse pixels, for even and odd
 # fine pixels. Then the same for both axes at once.
 _AXIS = np.array([[(phase + np.arange(5)) // 2 == at for at in range(3)] for phase in range(2)])
-_FOLD = np.einsum("pak,qbl->abpqkl", _AXIS, _AXIS).reshape(36, 25).astype("float32")
+_FOLD = np.einsum("pak,qbl->pqabkl", _AXIS, _AXIS).reshape(4, 9, 25).astype("float32")
 
 
 class UpsampledConv(layers.Layer):
@@ -37,13 +37,24 @@ class UpsampledConv(layers.Layer):
 
     def call(self, x: Any) -> Any:
         _, height, width, depth = x.shape
-        if width < SMALLEST_FOLDED:
-            fine = ops.repeat(ops.repeat(x, 2, axis=1), 2, axis=2)
-            return ops.relu(ops.conv(fine, self.kernel, padding="same") + self.bias)
-        kernel = ops.matmul(_FOLD, ops.reshape(self.kernel, (25, -1)))
-        kernel = ops.transpose(ops.reshape(kernel, (9, 4, depth, self.filters)), (0, 2, 1, 3))
-        coarse = ops.conv(x, ops.reshape(kernel, (3, 3, depth, -1)), padding="same")
-        fine = ops.transpose(ops.reshape(coarse, (-1, width, 2, 2 * self.filters)), (0, 2, 1, 3))
+        taps = ops.reshape(self.kernel, (25, -1))
+        if width < SMALLEST_CONVOLVED:
+            kernels = ops.reshape(ops.matmul(_FOLD.reshape(36, 25), taps), (4, 9 * depth, -1))
+            padded = ops.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0)))
+            around = [padded[:, i : i + height, j : j + width] for i, j in np.ndindex(3, 3)]
+            phases = ops.matmul(
+                ops.reshape(ops.concatenate(around, -1), (1, -1, 9 * depth)), kernels
+            )
+            fine = ops.transpose(
+                ops.reshape(phases, (2, 2, -1, width, self.filters)), (2, 0, 3, 1, 4)
+            )
+        else:
+            kernel = ops.matmul(_FOLD.swapaxes(0, 1).reshape(36, 25), taps)
+            kernel = ops.transpose(ops.reshape(kernel, (9, 4, depth, self.filters)), (0, 2, 1, 3))
+            coarse = ops.conv(x, ops.reshape(kernel, (3, 3, depth, -1)), padding="same")
+            fine = ops.transpose(
+                ops.reshape(coarse, (-1, width, 2, 2 * self.filters)), (0, 2, 1, 3)
+            )
         return ops.relu(ops.reshape(fine, (-1, 2 * height, 2 * width, self.filters)) + self.bias)
 
 

@@ -40,18 +40,18 @@ def ranking(node: xr.Dataset) -> dict[str, list[str]]:
     located = _located(node)
     mean: Any = node["mean"].to_pandas()
     clear: Any = (node["mean"] - node.margin > node.chance).to_pandas()
-    failed = {}
+    # A model may truly use the background, so without lesions a map is judged by deletion alone.
+    by, failed = "deletion" if located == "leaf_share" else located, {}
     for method in mean.columns[:-1][mean.loc["leaf_share"].notna()[:-1]]:
         checks = {
-            "no better than chance": not clear.loc[located, method],
-            "no better than edges": mean.loc[located, method] <= mean.loc[located, "edges"],
+            "no better than chance": by == located and not clear.loc[by, method],
+            "no better than edges": mean.loc[by, method] <= mean.loc[by, "edges"],
             "fails deletion": not clear.loc["deletion", method],
             "ignores the weights": (randomised := mean.loc["randomised_correlation", method])
             > MOST_RANDOMISED_CORRELATION,
             "empty when randomised": np.isnan(randomised),
         }
         failed[method] = [words for words, failing in checks.items() if failing]
-    by = located if located == "lesion_share" else "deletion"
     return dict(sorted(failed.items(), key=lambda item: (len(item[1]), -mean.loc[by, item[0]])))
 
 

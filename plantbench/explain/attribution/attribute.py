@@ -21,7 +21,8 @@ def _network(model: keras.Model, weights_checksums: tuple[int, ...]) -> Network:
 
 
 def _flattened(model: keras.Model) -> Network:
-    return _network(model, tuple(zlib.crc32(np.ravel(w)) for w in model.get_weights()))
+    views = (np.asarray(ops.convert_to_tensor(each)) for each in model.weights)  # not copies
+    return _network(model, tuple(map(zlib.crc32, views)))
 
 
 def logits(model: keras.Model, images: np.ndarray) -> np.ndarray:

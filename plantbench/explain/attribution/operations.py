@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import keras
@@ -36,12 +36,14 @@ def compiled(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
         return jax.jit(function)
     import tensorflow as tf
 
-    def for_any_batch(*inputs: Tensor) -> Tensor:
-        shapes = [tf.TensorSpec((None, *each.shape[1:])) for each in inputs]
-        return graphs.get_concrete_function(*shapes)(*map(ops.convert_to_tensor, inputs))
+    @cache
+    def graph(*shapes: tuple[int, ...]) -> Callable[..., Tensor]:
+        any_batch = [tf.TensorSpec((None, *shape)) for shape in shapes]
+        return tf.function(function, autograph=False).get_concrete_function(*any_batch)
 
-    graphs = tf.function(function, autograph=False)
-    return for_any_batch
+    return lambda *inputs: graph(*(tuple(x.shape[1:]) for x in inputs))(
+        *map(tf.convert_to_tensor, inputs)
+    )
 
 
 @dataclass(frozen=True)

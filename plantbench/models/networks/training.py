@@ -8,16 +8,17 @@ import keras
 import numpy as np
 
 from plantbench.checkpoint import Checkpoint, State
+from plantbench.devices import gpu_available
 
 Batch = tuple[np.ndarray, np.ndarray]  # inputs, targets
-BATCH_VALUES = 2**19  # of input, for inference
+CPU_BATCH, GPU_BATCH = 8, 64  # for inference; on a CPU, a larger one falls out of the cache
 KEPT = 3  # compiled architectures
 _compiled: OrderedDict[Hashable, keras.Model] = OrderedDict()
 
 
 def apply(model: keras.Model, inputs: np.ndarray) -> np.ndarray:
     """The model's output. Bytes are taken for RGB, and scaled to [0, 1]."""
-    size = int(np.clip(BATCH_VALUES // np.prod(inputs.shape[1:]), 8, 32))
+    size = GPU_BATCH if gpu_available() else CPU_BATCH
     outputs = np.empty((len(inputs), *model.output_shape[1:]), dtype=np.float32)
     for start in range(0, len(inputs), size):
         count = len(part := scaled(inputs[start : start + size]))

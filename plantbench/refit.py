@@ -1,7 +1,4 @@
-"""A run's model, fitted to all its data.
-
-That is done once; from then on it needs only the store.
-"""
+"""A run's model, fitted to all its data once, and from then on read from the store."""
 
 import json
 from os import PathLike
@@ -32,6 +29,8 @@ def choose(
     run = status["run"]
     dataset = _one_of("dataset", dataset, list(run["datasets"]))
     models = [name for name in run["models"] if name not in run["baselines"]]
+    if run["settings"]["shuffle_labels"]:
+        raise InputError("This run's labels were shuffled, so its models know nothing.")
     if not models:
         raise InputError("This run has only baselines, which can't label new images.")
     if model is not None:

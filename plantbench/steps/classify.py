@@ -15,6 +15,8 @@ from plantbench.stats.engines import ENGINES
 from plantbench.stats.selection import Selection, relevance_cut, spearman_selection
 from plantbench.steps.fitted import Classifier, Decisions, restore
 
+MOST_TUNED = 2000  # images: the cost of an SVM grows with their square, and tuning fits a hundred
+
 
 def select(
     features: np.ndarray,
@@ -91,8 +93,9 @@ def svm(
     if inner_folds is None:
         tuning = x, label, [test]
     else:
-        inner = grouped_folds(label[train], group[train], inner_folds, seed)
-        tuning = x[train], label[train], [inner == each for each in range(inner_folds)]
+        rows = np.sort(np.random.default_rng(seed).permutation(np.flatnonzero(train))[:MOST_TUNED])
+        inner = grouped_folds(label[rows], group[rows], inner_folds, seed)
+        tuning = x[rows], label[rows], [inner == each for each in range(inner_folds)]
     about = {
         "candidates": len(candidates),
         "selected": candidates[chosen.kept].tolist(),

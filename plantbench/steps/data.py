@@ -101,6 +101,8 @@ def split(label: np.ndarray, group: np.ndarray | None, folds: int, seed: int) ->
 @step(version=1)
 def single_split(label: np.ndarray, group: np.ndarray | None, share: float, seed: int) -> Output:
     test = held_out(label, np.arange(len(label)) if group is None else group, share, seed)
+    if not test.any():
+        raise InputError("With near duplicates kept together, no group can be held out.")
     return {"fold": ("image", np.where(test, 0, NEVER_TESTED))}
 
 
@@ -109,6 +111,8 @@ def own_split(split: np.ndarray, group: np.ndarray | None) -> Output:
     """The data set's own, less the training images that share a group with a test image."""
     test = split == "test"
     leaks = np.zeros_like(test) if group is None else np.isin(group, group[test])
+    if (test | leaks).all():
+        raise InputError("Every training image is a near duplicate of a test image.")
     return {"fold": ("image", np.select([test, leaks], [0, UNUSED], NEVER_TESTED))}
 
 

@@ -31,7 +31,7 @@ class Factors(Study):
             yield from self._decisions(graph, self.s.protocols[0], recipe)
         yield from (recipe.pictures() for recipe in self.models(graph, Concepts))
         for recipe in self.models(graph, Own):
-            yield suspects(graph, self.s.protocols[0], recipe, OWN_EXPLAINED)
+            yield suspects(graph, self.protocol, recipe, OWN_EXPLAINED)
 
     def describe(self, graph: Graph) -> dict[str, Any]:
         published = None if self.s.shuffle_labels else recognise(graph.dataset)

@@ -39,6 +39,7 @@ class Graph:
         self.n, self.n_folds = len(dataset), fold_count(settings, dataset)
         self.classes: list[str] = np.unique(dataset.labels).tolist()
         self.seed, self.protocols = partial(seed_for, settings.seed), settings.chosen_protocols
+        self.recipes = recipes
         self._tasks: dict[str, Task] = {}
         self.recipe: Callable[[str], Any] = cache(
             lambda model: recipes.get(model, recipes["*"])(self, model)

@@ -13,7 +13,7 @@ class Species(Study):
     name, paper, reference_model = "species", "hamrouni2021", "oneclass"
 
     def extras(self, graph: Graph) -> Iterator[Task]:
-        protocol = self.s.protocols[0]
+        protocol = self.protocol
         part, home = graph.parts(protocol)[0], f"protocols/{protocol}"
         for recipe in self.models(graph):
             yield graph.confusions(protocol, recipe.model)

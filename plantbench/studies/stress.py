@@ -17,7 +17,7 @@ class Stress(Study):
     budgets = ("explain.images", "explain.samples")
 
     def extras(self, graph: Graph) -> Iterator[Task]:
-        protocol = self.s.protocols[0]
+        protocol = self.protocol
         yield from (graph.confusions(protocol, recipe.model) for recipe in self.models(graph))
         yield from (self._scores(graph, protocol, recipe) for recipe in self.models(graph, Network))
 

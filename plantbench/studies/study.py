@@ -36,6 +36,10 @@ class Study:
 
     def __init__(self, settings: JobSettings, datasets: dict[str, Dataset]) -> None:
         self.s, self.datasets = settings, datasets
+        # The one that gets a closer look: the most trustworthy, as in the report.
+        self.protocol = min(
+            settings.protocols, key=lambda name: len(settings.chosen_protocols[name].shortcuts)
+        )
         for data in datasets.values():
             self._check_labels(data)
         self.graphs = {

@@ -1,12 +1,21 @@
 """A user's trained .keras file, as a factory."""
 
+import hashlib
+from pathlib import Path
+
 import keras
 import numpy as np
 from keras import layers
 
+from plantbench.errors import InputError
 
-def load(input_shape: tuple[int, int, int], n_classes: int, file: str, white: float) -> keras.Model:
+
+def load(
+    input_shape: tuple[int, int, int], n_classes: int, file: str, sha256: str, white: float
+) -> keras.Model:
     """From RGB in [0, 1]. The file's own takes 0 to `white`, and may end in one sigmoid unit."""
+    if hashlib.sha256(Path(file).read_bytes()).hexdigest() != sha256:
+        raise InputError(f"{file} has changed since the run began.")
     model = keras.models.load_model(file, compile=False)
     images = keras.Input(input_shape)
     x, last = layers.Rescaling(white)(images), model.layers[-1]

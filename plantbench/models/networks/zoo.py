@@ -14,6 +14,7 @@ from plantbench.models.networks.vgg import BLOCKS, CONVOLUTIONS
 
 Tensor = Any
 Shape = tuple[int, int, int]
+MOMENTUM = 0.9  # of batch norm; with Keras's own, a short fit predicts from stale statistics
 PARTS = ("weight", "bias", "running_mean", "running_var")  # of a layer, in Keras's order
 
 
@@ -35,7 +36,7 @@ def _conv(x: Tensor, name: str, filters: int | None, side: int, stride: int = 1)
 
 
 def _norm(x: Tensor, name: str, activation: str | None = "relu") -> Tensor:
-    x = layers.BatchNormalization(momentum=0.9, epsilon=1e-5, name=name)(x)
+    x = layers.BatchNormalization(momentum=MOMENTUM, epsilon=1e-5, name=name)(x)
     return layers.Activation(activation, name=f"{name}.active")(x) if activation else x
 
 
@@ -152,6 +153,10 @@ def vgg16(
 
 def nasnet(input_shape: Shape, n_classes: int) -> keras.Model:
     """NASNet-A Mobile. The hub has no weights for it, so it always starts at random."""
-    return keras.applications.NASNetMobile(
+    model = keras.applications.NASNetMobile(
         input_shape, weights=None, classes=n_classes, classifier_activation=None
     )
+    for layer in model.layers:
+        if isinstance(layer, layers.BatchNormalization):
+            layer.momentum = MOMENTUM
+    return model

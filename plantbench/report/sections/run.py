@@ -49,10 +49,10 @@ def time_by_model(data: DatasetResults, tasks: pd.DataFrame) -> Table | None:
     )
     rows = []
     for model, measured in times.items():
-        waiting, found = (
-            needs[f"{data.name}/protocols/{data.protocols[0]}/{model}/time"].splitlines(),
-            set(),
+        timed = next(
+            n for p in data.protocols if (n := f"{data.name}/protocols/{p}/{model}/time") in needs
         )
+        waiting, found = needs[timed].splitlines(), set()
         while waiting:
             if (name := waiting.pop()) not in found:
                 found.add(name)

@@ -99,8 +99,10 @@ class SavedNetwork(Own, Network):
         except (OSError, KeyError, ValueError, zipfile.BadZipFile) as error:
             raise InputError(f"Can't read {file} as a .keras file: {error}") from None
         shape = sides if len(sides) == 2 and all(sides) else self.shape
-        described = self.built_in("networks.saved:load", shape, white=self.table.white)
-        return described | {"identity": identity, "places": Unkeyed({"file": str(file)})}
+        described = self.built_in(
+            "networks.saved:load", shape, sha256=identity, white=self.table.white
+        )
+        return described | {"places": Unkeyed({"file": str(file)})}
 
     def restoring(self) -> dict[str, Any]:
         ours, theirs = self.graph.classes, self.table.classes or self.graph.classes

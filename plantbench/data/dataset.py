@@ -140,6 +140,14 @@ class Dataset:
         columns = map(self.column, ("file", "label", "split", "author"))
         return _sha256([*columns, self.groups.tolist()])
 
+    def leaks(self, copy_of: np.ndarray | None = None) -> np.ndarray:
+        """The training images of its own split that share a group or a photograph with
+        a test image.
+        """
+        test = np.array(self.column("split")) == "test"
+        shared = self.column("group"), self.file_hashes("file") if copy_of is None else copy_of
+        return ~test & np.any([np.isin(each, each[test]) for each in map(np.array, shared)], axis=0)
+
     def copies(self, copy_of: np.ndarray | None) -> list[list[Sample]]:
         """Sets of whole images that show one photograph: by `copy_of`, or else by their bytes."""
         sets: dict[Any, list[Sample]] = {}

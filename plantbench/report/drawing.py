@@ -73,7 +73,14 @@ def outline(axes: Axes, region: np.ndarray, colour: str = "white") -> None:
 def matrix(axes: Axes, values: np.ndarray, rows: list[str], columns: list[str], text: str) -> None:
     """Values from 0 to 1, written in the format `text` where there is room."""
     size = float(np.clip(130 / len(columns), 4, 8))
-    axes.imshow(values, cmap="Greens", vmin=0, vmax=1, interpolation="nearest")
+    axes.imshow(
+        values,
+        cmap="Greens",
+        vmin=0,
+        vmax=1,
+        interpolation="nearest",
+        aspect="equal" if len(rows) == len(columns) else "auto",
+    )
     axes.set_xticks(
         range(len(columns)), columns, rotation=50, ha="right", rotation_mode="anchor", size=size
     )

@@ -58,7 +58,7 @@ def duplicates(**photos: Any) -> Output:
     return {"copy_of": ("image", first)}
 
 
-@step(version=2)
+@step(version=3)
 def labels(copy_of: np.ndarray | None, shuffle_seed: int | None, **photos: Any) -> Output:
     data = Photos(**photos).data
     classes, label = np.unique(data.labels, return_inverse=True)
@@ -69,6 +69,7 @@ def labels(copy_of: np.ndarray | None, shuffle_seed: int | None, **photos: Any) 
         "label": ("image", label),
         "group": ("image", data.groups if copy_of is None else joined(data.groups, copy_of)),
         **{column: ("image", data.column(column)) for column in ("file", "split", "author")},
+        "leaks": ("image", data.leaks(copy_of)),
         "class": ("class", classes),
         "conflicts": conflicts,
     }
@@ -107,10 +108,9 @@ def single_split(label: np.ndarray, group: np.ndarray | None, share: float, seed
 
 
 @step(version=1)
-def own_split(split: np.ndarray, group: np.ndarray | None) -> Output:
-    """The data set's own, less the training images that share a group with a test image."""
+def own_split(split: np.ndarray, leaks: np.ndarray | bool) -> Output:
+    """The data set's own, less the training images that would leak."""
     test = split == "test"
-    leaks = np.zeros_like(test) if group is None else np.isin(group, group[test])
     if (test | leaks).all():
         raise InputError("Every training image is a near duplicate of a test image.")
     return {"fold": ("image", np.select([test, leaks], [0, UNUSED], NEVER_TESTED))}

@@ -155,7 +155,12 @@ class Graph:
                 data.split, name, label=self.label, group=group, folds=self.n_folds, seed=seed
             )
         if self.dataset.has_split:
-            return self.task(data.own_split, name, split=self.labels["split"], group=group)
+            return self.task(
+                data.own_split,
+                name,
+                split=self.labels["split"],
+                leaks=not ungrouped and self.labels["leaks"],
+            )
         share = self.s.cv.test_share
         return self.task(
             data.single_split, name, label=self.label, group=group, share=share, seed=seed

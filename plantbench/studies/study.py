@@ -68,8 +68,8 @@ class Study:
         grouped = not all(p.ungrouped_folds for p in self.s.chosen_protocols.values())
         units = data.groups if grouped else np.arange(len(data))
         if folds == 1 and data.has_split:
-            test = np.array(data.column("split")) == "test"
-            if len(set(data.labels[~np.isin(units, units[test])])) < 2:
+            train = (np.array(data.column("split")) == "train") & ~(grouped & data.leaks())
+            if len(set(data.labels[train])) < 2:
                 raise InputError(
                     f"In {data.root}, fewer than two classes have training images that share no "
                     "group or photograph with a test image. Set cv.folds to split it anew."

@@ -68,7 +68,9 @@ def confusion(data: DatasetResults, model: str) -> Figure:
     groups = [
         np.flatnonzero(cluster == each) for each in np.unique(cluster[tested & (cluster >= 0)])
     ]
-    figure, axes = panels(len(groups), 4.2 if len(table) <= 20 or len(groups) > 1 else 8, columns=2)
+    figure, axes = panels(
+        len(groups), 3.2 if len(groups) > 1 else 4.2 + 0.03 * tested.sum(), columns=2
+    )
     for panel, members in zip(axes, groups, strict=True):
         rows = members[tested[members]]
         shares = table[np.ix_(rows, members)] / table[rows].sum(1, keepdims=True)

@@ -23,11 +23,11 @@ def gallery(data: DatasetResults, node: xr.Dataset) -> Figure:
         panel.set_axis_off()
     for panel, one in zip(axes.flat, (node.isel(concept=c) for c in order), strict=False):
         firing = one.firing.values[..., None] / max(float(one.firing.max()), 1e-30)
-        strip = [one.picture.values * (0.15 + 0.85 * firing.clip(0, 1)), *one.patch.values]
+        strip = [one.picture.values * (0.3 + 1.1 * firing.clip(0, 1)), *one.patch.values]
         panel.imshow(
-            np.hstack(
-                [np.pad(s, ((0, 0), (0, 3), (0, 0)), constant_values=255) for s in strip]
-            ).astype(np.uint8)
+            np.hstack([np.pad(s, ((0, 0), (0, 3), (0, 0)), constant_values=255) for s in strip])
+            .clip(0, 255)
+            .astype(np.uint8)
         )
         favoured = int(one.weight.values.argmax())
         panel.set_title(

@@ -34,13 +34,13 @@ def _sheets(path: Path) -> list[list[Row]]:
     return [list(enumerate(([*map(text, row)] for row in sheet.rows), 1)) for sheet in sheets]
 
 
-def _readings(path: Path) -> list[list[Row]]:
+def _readings(path: Path, errors: str = "strict") -> list[list[Row]]:
     """The rows that aren't empty: of each sheet, or by each separator."""
     if path.suffix.lower().startswith(".xls"):
         readings = _sheets(path)
     else:
         try:
-            text = path.read_text(encoding="utf-8-sig")
+            text = path.read_text(encoding="utf-8-sig", errors=errors)
             readings = [_split(text, separator) for separator in SEPARATORS]
         except (OSError, UnicodeDecodeError, csv.Error) as error:
             raise InputError(f"Can't read {path} as a UTF-8 CSV file: {error}") from None
@@ -59,7 +59,8 @@ def _under_header(rows: list[Row], required: list[str]) -> tuple[list[str], list
 
 
 def has_columns(path: Path, required: list[str]) -> bool:
-    return any(_under_header(rows, required) for rows in _readings(path))
+    """A table in another encoding still counts, so that it is refused and not overlooked."""
+    return any(_under_header(rows, required) for rows in _readings(path, "replace"))
 
 
 def read_table(

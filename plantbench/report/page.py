@@ -3,7 +3,9 @@
 import base64
 import json
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
+from pkgutil import iter_modules
 from typing import Any
 
 import matplotlib
@@ -11,34 +13,23 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
-from plantbench.report import drawing, tables, words
+from plantbench.report import drawing, sections, tables, words
 from plantbench.report.results import DatasetResults, Results
-from plantbench.report.sections import (
-    accuracy,
-    audit,
-    classes,
-    concepts,
-    decisions,
-    explanations,
-    factors,
-    oneclass,
-    planted,
-    run,
-    suspects,
-)
 
-SECTIONS = (
-    accuracy,
-    audit,
-    classes,
-    concepts,
-    decisions,
-    explanations,
-    factors,
-    oneclass,
-    planted,
-    run,
-    suspects,
+SECTIONS = {
+    module.name: import_module(f"{sections.__name__}.{module.name}")
+    for module in iter_modules(sections.__path__)
+}
+FINDINGS = (
+    "audit",
+    "accuracy",
+    "classes",
+    "oneclass",
+    "explanations",
+    "decisions",
+    "factors",
+    "suspects",
+    "planted",
 )
 
 
@@ -88,8 +79,7 @@ def render(template: str, folder: Path, **values: Any) -> str:
 def findings(data: DatasetResults) -> list[str]:
     if not data.protocols:
         return ["No model has finished all its folds, so there is nothing to compare yet."]
-    sections = (accuracy, classes, oneclass, explanations, decisions, factors, suspects, planted)
-    return [*audit.verdict(data), *(line for each in sections for line in each.findings(data))]
+    return [line for name in FINDINGS for line in SECTIONS[name].findings(data)]
 
 
 def write(results: Results, methods: str, folder: Path) -> None:
@@ -106,6 +96,6 @@ def write(results: Results, methods: str, folder: Path) -> None:
         settings=json.dumps(results.run["settings"], indent=2),
         methods=methods,
         findings=findings,
-        **{section.__name__.rpartition(".")[2]: section for section in SECTIONS},
+        **SECTIONS,
     )
     (folder / "report.html").write_text(html, encoding="utf-8")

@@ -90,6 +90,8 @@ def test_class_folders_pass_over_hidden_files(field, tmp_path):
         (tmp_path / label).mkdir(exist_ok=True)
         shutil.copy(field / "images" / name.lower().lstrip("."), tmp_path / label / name)
     (tmp_path / "a/Thumbs.db").touch()
+    (tmp_path / "notes.csv").write_bytes("Fläche;Ertrag".encode("latin-1"))
+    pb.inspect(tmp_path, tmp_path / "results/look")
     assert pb.load_dataset(tmp_path).labels.tolist() == ["a", "b"]
 
 

@@ -21,7 +21,8 @@ def find(root: Path) -> Path | None:
         p for p in root.iterdir() if p.suffix.lower() in SUFFIXES and not p.name.startswith(HIDDEN)
     )
     named = [p for p in tables if p.stem.lower() == "labels" or p.name.lower() == ANNOTATIONS]
-    found = named or [table for table in tables if has_columns(table, REQUIRED)]
+    others = (table for table in tables if table.name != "predictions.csv")  # a run's own
+    found = named or [table for table in others if has_columns(table, REQUIRED)]
     if len(found) > 1:
         raise InputError(f"{root} has two tables. Name the one to use: {found[0]} or {found[1]}.")
     return found[0] if found else None

@@ -13,6 +13,7 @@ from plantbench.errors import InputError
 
 MOST_IMAGES = 200_000
 HIDDEN = (".", "__MACOSX", "~$", "@eaDir")  # also Office's lock files and Synology's thumbnails
+OUTPUT_MARKS = ("store/lock", "inspection.html")
 SPLIT_WORDS = {"train": "train|training", "val": "val|valid|validation", "test": "test|testing"}
 
 
@@ -55,7 +56,8 @@ class Tree:
             folders[:] = [
                 name
                 for name in folders
-                if not name.startswith(HIDDEN) and not Path(folder, name, "store/lock").exists()
+                if not name.startswith(HIDDEN)
+                and not any(Path(folder, name, mark).exists() for mark in OUTPUT_MARKS)
             ]
             parts = Path(folder).relative_to(self.root).parts
             found += [(*parts, name) for name in names if not name.startswith(HIDDEN)]

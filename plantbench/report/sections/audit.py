@@ -18,7 +18,7 @@ def shortcut(data: DatasetResults) -> xr.Dataset | None:
     return next(iter(data.main("shortcut").values()), None)
 
 
-def verdict(data: DatasetResults) -> Iterator[str]:
+def findings(data: DatasetResults) -> Iterator[str]:
     if (test := shortcut(data)) is None:
         return
     found = test.attrs["measures"]

@@ -214,7 +214,8 @@ class Combined(PixelFactors):
         return super().selection(protocol) | {"keep_first": None}
 
     def extraction(self, part: Part) -> Task:
-        parts = [recipe.extraction(part) for recipe in self.both]
+        tasks = [recipe.extraction(part) for recipe in self.both]
+        parts = [{name: task[name] for name in ("features", "relevance")} for task in tasks]
         return self.graph.task(features.combine, self.name(part, "features"), parts=parts)
 
     def extractor_again(self, part: Part) -> dict[str, Any]:

@@ -58,10 +58,8 @@ def predict(
     Writes predictions.csv and maps/ into `out`, which is also the table's `attrs["out"]`.
     """
     folder = RunFolder(Path(directory).expanduser().resolve())
-    status, new = (
-        folder.read_status(),
-        _new_images([images] if isinstance(images, str | PathLike) else images),
-    )
+    status = folder.read_status()
+    new = _new_images([images] if isinstance(images, str | PathLike) else images)
     unused = (path for n in count(1) if not (path := folder.path / "predicted" / str(n)).exists())
     target = Path(out).expanduser() if out else next(unused)
     if taken := [name for name in ("predictions.csv", "maps") if (target / name).exists()]:

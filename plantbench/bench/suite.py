@@ -58,10 +58,8 @@ def _time_family(
     family: str, chosen: list[Case], log: Path, notes: list[str]
 ) -> Iterator[dict[str, Any]]:
     with ExitStack() as stack:
-        scratch, children = (
-            Path(stack.enter_context(tempfile.TemporaryDirectory())),
-            dict[str, Child](),
-        )
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        children = dict[str, Child]()
         for case in chosen:
             usable = {**case.baselines, **case.ours}
             for name, each in list(usable.items()):

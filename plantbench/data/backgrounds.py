@@ -34,10 +34,8 @@ def describe(rgb: np.ndarray, plant: np.ndarray) -> np.ndarray:
     small = Image.fromarray(rgb).resize((SIDE, SIDE), Image.Resampling.BOX)
     touched = Image.fromarray(plant.astype(np.float32)).resize((SIDE, SIDE), Image.Resampling.BOX)
     red, green, blue = np.moveaxis(np.asarray(small, dtype=float), -1, 0)
-    light, seen = (
-        (red + green + blue) / 3,
-        ndimage.binary_erosion(around(np.asarray(touched) > 0), border_value=1),
-    )
+    light = (red + green + blue) / 3
+    seen = ndimage.binary_erosion(around(np.asarray(touched) > 0), border_value=1)
     channels = np.stack([light, red - green, green - blue, np.abs(ndimage.laplace(light))], -1)
     if not seen.any():
         return np.zeros((len(QUANTILES) + 8) * channels.shape[-1])

@@ -141,9 +141,7 @@ class Dataset:
         return _sha256([*columns, self.groups.tolist()])
 
     def leaks(self, copy_of: np.ndarray | None = None) -> np.ndarray:
-        """The training images of its own split that share a group or a photograph with
-        a test image.
-        """
+        """Training images that share a group or a photograph with one of its own test images."""
         test = np.array(self.column("split")) == "test"
         shared = self.column("group"), self.file_hashes("file") if copy_of is None else copy_of
         return ~test & np.any([np.isin(each, each[test]) for each in map(np.array, shared)], axis=0)

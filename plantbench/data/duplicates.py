@@ -39,9 +39,7 @@ def _thumbnail(path: Path) -> np.ndarray:
 
 
 def _detail(thumbnails: np.ndarray) -> np.ndarray:
-    """Unit vectors in which faint texture counts nearly as much as the outline that
-    leaves share.
-    """
+    """Unit vectors in which faint texture counts nearly as much as a shared outline."""
     from scipy.ndimage import uniform_filter
 
     grey = thumbnails.mean(-1, dtype=np.float32)

@@ -12,9 +12,7 @@ LEAST_CONTRAST = 0.04  # in chroma, between plant and background
 
 
 def lesions(mask: np.ndarray) -> np.ndarray:
-    """A mask with just two levels above zero has the leaf at the lower, and lesions at
-    the higher.
-    """
+    """The higher level of a mask that has just two above zero. The lower is the leaf."""
     levels = np.unique(mask[mask > 0])
     return mask == levels[1] if len(levels) == 2 else np.zeros(mask.shape, dtype=bool)
 

@@ -1,6 +1,4 @@
-"""Generated images with known masks, and no shortcut: a field of crop and weeds, and
-single leaves.
-"""
+"""Generated images with known masks and no shortcut: a field of plants, and single leaves."""
 
 import colorsys
 import csv
@@ -80,11 +78,9 @@ def _finished(folder: Path, rows: list) -> Path:
 def _leaf(rng: np.random.Generator, kind: int) -> tuple[np.ndarray, np.ndarray]:
     """An image and its mask. A `kind` has its own outline, and its own colour of lesions."""
     shared, colour = np.random.default_rng(kind), colorsys.hsv_to_rgb(0.618 * kind % 1, 0.8, 230)
-    lobes, depth, slenderness = (
-        shared.integers(2, 9),
-        shared.uniform(0.05, 0.25),
-        shared.uniform(1, 2),
-    )
+    lobes = shared.integers(2, 9)
+    depth = shared.uniform(0.05, 0.25)
+    slenderness = shared.uniform(1, 2)
     row, column = (np.indices((SIDE, SIDE)) - SIDE / 2) / (SIDE * rng.uniform(0.28, 0.34))
     point = (row + 1j * column) * np.exp(1j * rng.normal(0, 0.1))
     point = point.real + 1j * slenderness * point.imag
@@ -97,10 +93,8 @@ def _leaf(rng: np.random.Generator, kind: int) -> tuple[np.ndarray, np.ndarray]:
         < 4
     )
     image = np.full((SIDE, SIDE, 3), rng.uniform(215, 245))
-    image[leaf], image[lesion] = (
-        np.array([70, 135, 55]) * rng.uniform(0.85, 1.15),
-        colour,
-    )
+    image[leaf] = np.array([70, 135, 55]) * rng.uniform(0.85, 1.15)
+    image[lesion] = colour
     noisy = np.clip(image + rng.normal(0, 5, image.shape), 0, 255)
     return noisy.astype(np.uint8), np.select([lesion, leaf], [255, 128]).astype(np.uint8)
 

@@ -1,6 +1,4 @@
-"""The multiscale distance matrix of a leaf's outline (Hu et al. 2012), as an
-extractor's factory.
-"""
+"""The multiscale distance matrix of a leaf's outline (Hu et al. 2012)."""
 
 from collections.abc import Callable
 from typing import Any

@@ -83,10 +83,8 @@ def swaps(
     made = np.empty((len(VARIANTS) + 1, len(index), *shape, 3), dtype=np.uint8)
     for row, i in enumerate(index):
         image, plant = given.with_plant(i, shape)
-        made[0, row], made[3, row] = (
-            image,
-            backgrounds.pasted(image, plant, backgrounds.blank(image)),
-        )
+        made[0, row] = image
+        made[3, row] = backgrounds.pasted(image, plant, backgrounds.blank(image))
         same, apart = label[pool] == label[i], group[pool] != group[i]
         for variant, wanted in [(1, same), (2, ~same)]:
             donor = rng.choice(next(pool[m] for m in (wanted & apart, wanted, same) if m.any()))
@@ -146,9 +144,7 @@ def reliance(
 
 @step(version=1, gpu=True)
 def plant_factors(classifier: dict, swaps: Mapping[str, Any], features: np.ndarray) -> Output:
-    """The features with those zeroed that follow a pasted image's background more than
-    its plant.
-    """
+    """Zeroes the features that follow a pasted image's background more than its plant."""
     model = restore(classifier)
     own, pasted, donor = (
         np.concatenate(list(map(model.features, model.prepared(swaps[name]))))

@@ -104,9 +104,7 @@ def concept_pictures(
     fit: Mapping[str, Any],
     label: np.ndarray,
 ) -> Output:
-    """For the selected concepts of a fit to all images: where each fires most, and some
-    decisions.
-    """
+    """Where each selected concept of the fit to all images fires most, and some decisions."""
     kept, head, features = fit["fitted"]["selected"], unpacked(Logistic, fit), learned["features"]
     firing = partial(factors.firing, concepts=learned["concepts"])
     amounts = gathered(maps, np.ones(len(label), dtype=bool), lambda each: firing(each)[..., kept])

@@ -109,11 +109,9 @@ def confusions(
     label: np.ndarray, evaluation: Mapping[str, Any], pad: bool, **photos: Any
 ) -> Output:
     """The commonest mistakes of the first repeat: two such images, and two of the class named."""
-    given, predicted, probability = (
-        Photos(**photos),
-        evaluation["predicted"][0],
-        evaluation["probability"][0],
-    )
+    given = Photos(**photos)
+    predicted = evaluation["predicted"][0]
+    probability = evaluation["probability"][0]
     wrong = (predicted >= 0) & (predicted != label)
     pairs, counts = np.unique(np.c_[label, predicted][wrong], axis=0, return_counts=True)
     order, pictures = np.argsort(-counts, kind="stable")[:PAIRS_SHOWN], []

@@ -157,10 +157,8 @@ def explain(
     spots = np.array([np.zeros_like(plants[0]) if m is None else lesions(m) for m in masks])
 
     maps = method_maps(model, images, targets, methods)
-    heats, refused = (
-        np.array([heats_of(each, methods) for each in maps]),
-        np.isnan(maps[0, :, 0, 0]),
-    )
+    heats = np.array([heats_of(each, methods) for each in maps])
+    refused = np.isnan(maps[0, :, 0, 0])
     found = np.full((len(index), len(SCORES), len(refused) + 1), np.nan)
     for i, arguments in enumerate(zip(images, plants, spots, heats, targets, strict=True)):
         found[i, :-1] = _scores(model, *arguments, seed + i)
@@ -228,10 +226,8 @@ def explanation_scores(
                 found[rows, score, method] - chance[rows, score], group[index[rows]]
             )
             level[score, method] = chance[rows, score].mean()
-            mean[score, method], margin[score, method] = (
-                level[score, method] + lead.value,
-                lead.margin,
-            )
+            mean[score, method] = level[score, method] + lead.value
+            margin[score, method] = lead.margin
     region = 0 if np.isfinite(mean[0]).any() else 1  # the lesion if there are any, else the leaf
     with warnings.catch_warnings(action="ignore"):  # of means of nothing
         # The odds of relevance inside the region, over those of chance, for the typical method.

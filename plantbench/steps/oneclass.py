@@ -205,9 +205,7 @@ def routing(
 def class_pictures(
     classifier: dict, images: Shards, label: np.ndarray, fold: np.ndarray, test_fold: int
 ) -> Output:
-    """Each class's training curves, and some test images through the right and a wrong
-    autoencoder.
-    """
+    """Training curves, and some test images through the right and a wrong autoencoder."""
     model: OneClass = restore(classifier)
     trained, rng = np.flatnonzero(model.cluster >= 0), np.random.default_rng(0)
     order = rng.permutation(np.flatnonzero((fold == test_fold) & np.isin(label, trained)))

@@ -74,9 +74,7 @@ def suspicion(share: np.ndarray, chance: np.ndarray, fall: np.ndarray) -> np.nda
 def suspects(
     folds: Sequence[Mapping[str, Any]], shape: list[int], seed: int, **photos: Any
 ) -> Output:
-    """All explained images, the most suspicious first, with pictures of those and of
-    each pattern.
-    """
+    """The images, most suspicious first, with pictures of those and of each pattern."""
     given, fields = Photos(**photos), ("index", "predicted", "share", "chance", "fall", "maps")
     index, predicted, share, chance, fall, maps = (
         np.concatenate([f[name] for f in folds]) for name in fields
@@ -95,10 +93,8 @@ def suspects(
         pattern[rows] = number
         distance = np.abs(maps[rows] - maps[rows].mean(0)).sum((1, 2))
         typical.append(np.resize(rows[np.argsort(distance)], SHOWN_OF_PATTERN))
-    shown, square = (
-        np.r_[np.arange(len(index))[:SHOWN], np.ravel(typical)],
-        (PICTURE_SIDE, PICTURE_SIDE),
-    )
+    shown = np.r_[np.arange(len(index))[:SHOWN], np.ravel(typical)]
+    square = (PICTURE_SIDE, PICTURE_SIDE)
     pictures, plants = zip(*(given.with_plant(i, shape) for i in index[shown]), strict=True)
     return {
         **measures(

@@ -96,9 +96,7 @@ class Graph:
 
     @cached_property
     def shards(self) -> list[list[int]]:
-        """Photographs are dealt out in turn, so that each shard is a cross-section of
-        the classes.
-        """
+        """Photographs are dealt out in turn, so that each shard mixes the classes."""
         count = 2 * -(-self.n // (2 * SHARD))  # even, for a laptop's two workers
         turn = {
             file: i % count for i, file in enumerate(dict.fromkeys(self.dataset.column("file")))

@@ -141,10 +141,8 @@ class Study:
     def _budget(self, of_models: list[str]) -> list[list[Any]]:
         """Each budget that matters here: its key, its value, and the study's full one."""
         full = validated(JobSettings, read_toml(PRESETS / f"{self.name}.toml")).model_dump()
-        used, places = (
-            self.s.model_dump(),
-            [k.split(".") for k in dict.fromkeys([*self.budgets, *of_models])],
-        )
+        used = self.s.model_dump()
+        places = [k.split(".") for k in dict.fromkeys([*self.budgets, *of_models])]
         return [[f"{table}.{k}", used[table][k], full[table][k]] for table, k in places]
 
     def describe(self, graph: Graph) -> dict[str, Any]:

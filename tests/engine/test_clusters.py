@@ -71,11 +71,9 @@ class Sweep:
     """slurm/full_sweep.sh, with one output folder and a cluster file of its own."""
 
     def __init__(self, field, folder):
-        self.field, self.out, self.faults = (
-            field,
-            folder / "the $out; folder",
-            Faults(folder / "faults"),
-        )
+        self.field = field
+        self.out = folder / "the $out; folder"
+        self.faults = Faults(folder / "faults")
         self.finished_before, self.script = {}, ["slurm/full_sweep.sh"]
         self.log, self.cluster = folder / "driver.log", folder / "cluster.toml"
         shutil.copy(ROOT / "slurm/local.toml", self.cluster)

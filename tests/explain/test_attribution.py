@@ -141,10 +141,8 @@ def test_the_bounded_rule_holds_behind_padding():
 
 
 def test_integrated_gradients_are_complete_for_any_target(mixed):
-    maps, rise = (
-        pb.attribute(mixed[0], IMAGES, "integrated_gradients", [0, 1, 3]),
-        mixed[1](IMAGES) - mixed[1](0 * IMAGES),
-    )
+    maps = pb.attribute(mixed[0], IMAGES, "integrated_gradients", [0, 1, 3])
+    rise = mixed[1](IMAGES) - mixed[1](0 * IMAGES)
     np.testing.assert_allclose(maps.sum((1, 2, 3)), np.array(rise)[range(3), [0, 1, 3]], rtol=0.01)
 
 
@@ -196,10 +194,8 @@ def test_stock_architectures_have_a_rule_for_every_layer(name):
 def test_the_identities_hold_on_pretrained_networks_and_real_leaves(real_data, name):
     weights.fetch(name, "imagenet")
     keras.utils.set_random_seed(0)
-    model, leaves = (
-        getattr(zoo, name)((64, 64, 3), 8, "imagenet"),
-        pb.load_dataset(real_data / "tomato"),
-    )
+    model = getattr(zoo, name)((64, 64, 3), 8, "imagenet")
+    leaves = pb.load_dataset(real_data / "tomato")
     images = np.array([framed(leaves.images[i], (64, 64)) for i in (0, 999)]) / np.float32(255)
     own, black = logits(model, images), logits(model, 0 * images)
     assert_close(*(pb.attribute(model, images, m) for m in ("lrp_z", "input_x_gradient")), 1e-3)

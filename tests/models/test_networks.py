@@ -20,10 +20,8 @@ SMALL = vgg.Backbone("random", "random", 0.0625, 32)
 @pytest.mark.parametrize("side", [2, 8])
 def test_upsampled_convolution_is_upsampling_then_convolution(side):
     x = np.random.default_rng(0).normal(size=(2, side, side + 1, 3)).astype("float32")
-    fused, plain = (
-        autoencoder.UpsampledConv(4),
-        keras.layers.Conv2D(4, 5, padding="same", activation="relu"),
-    )
+    fused = autoencoder.UpsampledConv(4)
+    plain = keras.layers.Conv2D(4, 5, padding="same", activation="relu")
     upsampled = keras.layers.UpSampling2D()(x)
     fused(x), plain(upsampled)
     for layer in (fused, plain):
@@ -102,10 +100,8 @@ def test_early_stopping_ends_after_its_patience_with_the_best_epochs_weights():
     ("name", "cut"), [("classifier", None), ("partly_frozen", (128,)), ("augmenting", None)]
 )
 def test_only_layers_that_are_frozen_and_not_random_become_the_trunk(name, cut):
-    factory, images = (
-        Factory(f"tiny_models:{name}", (16, 16), "{}", ""),
-        np.ones((1, 16, 16, 3), "float32"),
-    )
+    factory = Factory(f"tiny_models:{name}", (16, 16), "{}", "")
+    images = np.ones((1, 16, 16, 3), "float32")
     trunk = finetune.trunk(factory, 3)
     assert (trunk and trunk.output_shape[1:]) == cut
     keras.utils.set_random_seed(0)

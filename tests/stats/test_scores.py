@@ -25,11 +25,9 @@ def test_a_class_with_no_probability_is_a_miss_at_any_rank():
 
 
 def test_the_official_score_averages_pictures_then_plants_then_authors():
-    right, plant, author = (
-        np.array([1, 0, 0, 0, 1, 1]),
-        np.array([*"aaaabc"]),
-        np.array([*"xxxxxy"]),
-    )
+    right = np.array([1, 0, 0, 0, 1, 1])
+    plant = np.array([*"aaaabc"])
+    author = np.array([*"xxxxxy"])
     assert metrics.official_score(right, plant, author) == ((1 / 4 + 1) / 2 + 1) / 2
 
 

@@ -66,10 +66,8 @@ def test_metrics_agree_with_scikit_learn():
 
 def test_mutual_information_runs_from_zero_to_the_entropy():
     truth = np.array([0, 0, 0, 1])
-    sure, guess = (
-        scores(truth, truth, np.eye(2)[truth]),
-        scores(truth, 0 * truth, np.tile([0.75, 0.25], (4, 1))),
-    )
+    sure = scores(truth, truth, np.eye(2)[truth])
+    guess = scores(truth, 0 * truth, np.tile([0.75, 0.25], (4, 1)))
     assert sure["mutual_information"] == pytest.approx(stats.entropy([3, 1], base=2))
     assert guess["mutual_information"] == guess["calibration_error"] == 0
     assert scores(truth, 0 * truth, np.eye(2)[0 * truth])["calibration_error"] == 0.25

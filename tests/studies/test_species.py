@@ -69,10 +69,8 @@ def done(setting, tmp_path_factory):
 
 
 def test_the_own_split_is_honoured_and_the_unseen_class_is_a_miss(done, setting):
-    table, predictions = (
-        pd.read_csv(setting[0] / "labels.csv"),
-        pd.read_csv(done / "predictions.csv"),
-    )
+    table = pd.read_csv(setting[0] / "labels.csv")
+    predictions = pd.read_csv(done / "predictions.csv")
     assert set(predictions.file) == set(table.file[table.split == "test"])
     assert not predictions["p_kind 05"].any()
     assert result(done, "protocols/strict/probe/evaluation")["top"][0, -1] == 18 / 22
@@ -83,10 +81,8 @@ def test_the_own_split_is_honoured_and_the_unseen_class_is_a_miss(done, setting)
 
 
 def test_an_image_is_scored_by_one_clusters_classes_and_the_flat_model_by_all(done):
-    cluster, scores = (
-        result(done, "protocols/strict/oneclass/routing")["cluster"],
-        metrics_of(done)["oneclass"],
-    )
+    cluster = result(done, "protocols/strict/oneclass/routing")["cluster"]
+    scores = metrics_of(done)["oneclass"]
     asked, flat = (
         result(done, f"protocols/strict/{m}/repeat0/fold0")["probability"] > 0
         for m in ("oneclass", "oneclass_flat")
@@ -108,10 +104,8 @@ def test_a_class_of_two_images_trains_on_one_and_validates_on_the_other(done):
 
 
 def test_a_new_species_trains_only_itself_and_its_clusters_siameses(done, setting, tmp_path):
-    out, more = (
-        shutil.copytree(done, tmp_path / "out"),
-        with_own_split(tmp_path / "leaves", (*COUNTS, 12)),
-    )
+    out = shutil.copytree(done, tmp_path / "out")
+    more = with_own_split(tmp_path / "leaves", (*COUNTS, 12))
     pb.run("species", more, out, settings=setting[1] | {"models": ["oneclass"]})
     trained = {"class_autoencoder": set(), "class_siamese": set()}
     for name in computed(out):

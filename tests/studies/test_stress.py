@@ -50,10 +50,8 @@ def test_one_split_by_group_is_tested_and_reported(done):
 
 
 def test_the_scores_are_those_of_the_stored_maps_on_held_out_images(done, leaves):
-    part, scores = (
-        result(done, "protocols/strict/tiny/repeat0/fold0/explain/0"),
-        metrics_of(done)["tiny"],
-    )
+    part = result(done, "protocols/strict/tiny/repeat0/fold0/explain/0")
+    scores = metrics_of(done)["tiny"]
     index, data = part["index"][part["sampled"]], pb.load_dataset(leaves)
     assert set(index) <= set(pd.read_csv(done / "predictions.csv").image)
     lesion = np.array([data.masks[i][1::2, 1::2] == 255 for i in index])

@@ -109,10 +109,8 @@ def _captum(explain: Callable[[Any, Any, Any], Any]) -> dict[str, Implementation
         import torch
         from captum import attr
 
-        network, images = (
-            _torch_network(trial.scratch),
-            torch.tensor(_images(trial)).permute(0, 3, 1, 2),
-        )
+        network = _torch_network(trial.scratch)
+        images = torch.tensor(_images(trial)).permute(0, 3, 1, 2)
         return lambda: np.moveaxis(explain(attr, network, images).detach().numpy(), 1, -1)
 
     return {"captum": Implementation(prepare, needs=["captum"])}

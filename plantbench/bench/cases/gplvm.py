@@ -12,10 +12,8 @@ Q, M, PIXELS, FITTED = 8, 25, 1024, 150
 
 def _images(count: int, seed: int = 0) -> np.ndarray:
     """Standardised pixels that depend smoothly on a few factors of falling weight."""
-    mixing, rng = (
-        np.random.default_rng(0).normal(size=(24, PIXELS)),
-        np.random.default_rng(seed + 1),
-    )
+    mixing = np.random.default_rng(0).normal(size=(24, PIXELS))
+    rng = np.random.default_rng(seed + 1)
     Y = np.tanh(rng.normal(size=(count, 24)) / np.arange(1, 25) @ mixing) + rng.normal(
         0, 0.2, (count, PIXELS)
     )

@@ -82,10 +82,8 @@ def _autoencoder(trial: Trial, plain: bool) -> Work:
 
     from plantbench.models.networks import autoencoder, training, vgg
 
-    ours, images = (
-        training.initialised(autoencoder.build, (_backbone(), 20, 1.0, RATE), 0),
-        _images(trial.size, 64),
-    )
+    ours = training.initialised(autoencoder.build, (_backbone(), 20, 1.0, RATE), 0)
+    images = _images(trial.size, 64)
     if not plain:  # the trunk's output is computed once for a thousand epochs
         encoded = training.apply(vgg.trunk(_backbone()), images)
         same = keras.Sequential([keras.Input(encoded.shape[1:]), layers.Identity()])

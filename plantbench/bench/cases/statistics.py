@@ -31,10 +31,8 @@ def _loop(count: int) -> Implementation:
 
         def p_of(saliency: np.ndarray) -> np.ndarray:
             rng, shuffled = np.random.default_rng(0), saliency.copy()
-            observed, reached = (
-                cv2.GaussianBlur(saliency, (5, 5), 0),
-                np.ones(saliency.shape, np.int32),
-            )
+            observed = cv2.GaussianBlur(saliency, (5, 5), 0)
+            reached = np.ones(saliency.shape, np.int32)
             for _ in range(SHUFFLES):
                 rng.shuffle(shuffled.reshape(-1))
                 reached += cv2.GaussianBlur(shuffled, (5, 5), 0) >= observed

@@ -88,9 +88,7 @@ class Tree:
         raise InputError(f"{place} names the image {file!r}, which is missing.")
 
     def annotated_by(self, annotation: str, name: str) -> str:
-        """The image called `name`, whatever its suffix, whose path is most like the
-        annotation's.
-        """
+        """The image called `name`, with any suffix, whose path is most like the annotation's."""
         wanted = PurePosixPath(composed(name.replace("\\", "/")))
         words = {*annotation.split("/")[:-1], *wanted.parts}
         words |= set(re.split(r"[_.]", PurePosixPath(annotation).stem))

@@ -110,10 +110,8 @@ class BayesianGPLVM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         check_is_fitted(self)
         Y = validate_data(self, X, dtype=np.float64, order="C", reset=False)
         place = array_library(self.device).asarray
-        p, fitted = (
-            Parameters(*map(place, self.parameters_)),
-            Posterior(*map(place, self._posterior)),
-        )
+        p = Parameters(*map(place, self.parameters_))
+        fitted = Posterior(*map(place, self._posterior))
         batches = np.split(Y, range(BATCH, len(Y), BATCH))
         features = place(self._features)
         return np.concatenate([to_host(fast.embed(p, fitted, features, place(b))) for b in batches])

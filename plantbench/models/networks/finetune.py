@@ -1,6 +1,4 @@
-"""Any factory's classifier, cut into a frozen trunk, which all folds share, and a head
-that trains.
-"""
+"""A factory's classifier as a frozen trunk, which all folds share, and a head that trains."""
 
 from functools import lru_cache
 
@@ -79,9 +77,7 @@ def centre_logits(model: keras.Model) -> None:
 
 
 def randomised(model: keras.Model, seed: int) -> keras.Model:
-    """A copy whose kernels are each shuffled, so that it has learned nothing but keeps
-    its scale.
-    """
+    """A copy with each kernel shuffled: it has learned nothing, but keeps its scale."""
     copy, rng = keras.models.clone_model(model, recursive=True), np.random.default_rng(seed)
     weights = model.get_weights()
     copy.set_weights(

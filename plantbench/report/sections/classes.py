@@ -59,9 +59,7 @@ def per_class(data: DatasetResults, model: str) -> Table:
 
 
 def confusion(data: DatasetResults, model: str) -> Figure:
-    """With a hierarchy, a panel for each cluster; its last column is for images routed
-    elsewhere.
-    """
+    """With a hierarchy, a panel for each cluster, and a column for images routed elsewhere."""
     table, routing = counts(data, model), data.main("routing").get(model)
     cluster = np.zeros(len(table), dtype=int) if routing is None else routing.cluster.values
     tested = table.sum(1) > 0

@@ -74,7 +74,8 @@ def findings(data: DatasetResults) -> Iterator[str]:
             share, chance = float(row["mean"].sel({"method": best})), float(row.chance)
             yield (
                 f"{TITLES[best]} puts the most relevance on the {located.partition('_')[0]}: "
-                f"{share:.0%}, which is {share / chance:.1f} times chance, over {int(row.images)} "
+                f"{share:.0%}, which is {share / max(chance, 1e-9):.1f} times "
+                f"chance, over {int(row.images)} "
                 f"held-out images. An edge detector puts {float(row['mean'][-1]):.0%} there."
                 + " There are no lesion masks to score against."
                 * (located == "leaf_share")

@@ -98,11 +98,9 @@ def against_published(data: DatasetResults) -> Table | None:
 
 
 def _search(axes: Axes, search: xr.Dataset, xlabel: str, ylabel: str, scale: float = 1) -> None:
-    tried, scores, winner = (
-        search.tried.values,
-        search.scores.values / scale,
-        search.attrs["winner"],
-    )
+    tried = search.tried.values
+    scores = search.scores.values / scale
+    winner = search.attrs["winner"]
     joined = len(set(tried)) == len(tried)
     axes.plot(tried, scores, "o-" if joined else "o", color=MUTED, markersize=4)
     axes.plot(tried[winner], scores[winner], "*", color=ORANGE, markersize=13, label="chosen")

@@ -87,10 +87,8 @@ def curves(node: xr.Dataset) -> Figure:
             ("training", "validation"),
             strict=True,
         ):
-            epochs, (low, middle, high) = (
-                np.arange(1, len(values) + 1),
-                np.nanquantile(values, [0.1, 0.5, 0.9], axis=1),
-            )
+            epochs = np.arange(1, len(values) + 1)
+            (low, middle, high) = np.nanquantile(values, [0.1, 0.5, 0.9], axis=1)
             panel.fill_between(epochs, low, high, color=colour, alpha=0.2, linewidth=0)
             panel.plot(epochs, middle, color=colour, label=label)
         panel.set(xlabel="Epoch", title=title)

@@ -35,10 +35,8 @@ class Own(Recipe):
 
     @cached_property
     def factory(self) -> dict[str, Any]:
-        address, folders = (
-            str(self.table.factory),
-            list(dict.fromkeys([self.table.folder, str(Path.cwd())])),
-        )
+        address = str(self.table.factory)
+        folders = list(dict.fromkeys([self.table.folder, str(Path.cwd())]))
         return {
             "address": address,
             "shape": self.shape,

@@ -22,7 +22,7 @@ def _network(model: keras.Model, weights_checksums: tuple[int, ...]) -> Network:
 
 def _flattened(model: keras.Model) -> Network:
     views = (np.asarray(ops.convert_to_tensor(each)) for each in model.weights)  # not copies
-    return _network(model, tuple(map(zlib.crc32, views)))
+    return _network(model, tuple(zlib.crc32(view.data) for view in views))
 
 
 def logits(model: keras.Model, images: np.ndarray) -> np.ndarray:

@@ -87,8 +87,7 @@ def load_job(job: str, quick: bool, overrides: Mapping[str, Any]) -> Job:
             value = {part: value}
         values = _merged(values, _with_paths_from(Path.cwd(), value))
     paths = [file.parent / Path(path).expanduser() for path in data]
-    if isinstance(
-        own := values.get("model"), dict
-    ):  # they join the defaults, unless `models` is set
+    # Users' models join the defaults, unless `models` is set.
+    if isinstance(own := values.get("model"), dict):
         preset["models"] += [name for name in own if name not in preset["models"]]
     return Job(STUDIES[study], validated(JobSettings, _merged(preset, values)), paths)

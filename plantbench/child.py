@@ -22,11 +22,13 @@ ONE_THREAD = {
     "TF_NUM_INTRAOP_THREADS": "1",
     "TF_NUM_INTEROP_THREADS": "1",
 }
-TENSORFLOW = {
+KERAS = {
+    "KERAS_BACKEND": "jax" if os.environ.get("KERAS_BACKEND") == "jax" else "tensorflow",
     "TF_ENABLE_ONEDNN_OPTS": "1",
-    "TF_FORCE_GPU_ALLOW_GROWTH": "true",  # or TensorFlow takes all the memory, and starves CuPy
     "TF_CPP_MIN_LOG_LEVEL": "2",
-    "KERAS_BACKEND": "tensorflow",
+    # Or they take all of a GPU's memory, and starve CuPy.
+    "TF_FORCE_GPU_ALLOW_GROWTH": "true",
+    "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
 }
 
 

@@ -12,7 +12,7 @@ import typer
 from typer import Argument, Option
 
 from plantbench import __version__
-from plantbench.child import TENSORFLOW
+from plantbench.child import KERAS
 from plantbench.errors import InputError, TasksFailed, is_disk_full
 
 app = typer.Typer(
@@ -144,7 +144,7 @@ def predict(
 ) -> None:
     """Label and explain new images with a run's model, refitted to all its data."""
     _stop_on_signals()
-    os.environ.update(TENSORFLOW | dict(os.environ))
+    os.environ.update(KERAS | dict(os.environ))
     from plantbench.prediction import predict
 
     table = predict(directory, images, model, out, maps, dataset, data, cluster)

@@ -47,13 +47,13 @@ def gpu_name() -> str:
 
 
 def prove_gpu() -> str:
-    """Compute on the GPU with both CuPy and TensorFlow, and return its name. Raises otherwise."""
+    """Compute on the GPU with both CuPy and Keras, and return its name. Raises otherwise."""
     cupy = array_library("gpu")
     cupy.linalg.cholesky(cupy.eye(2) @ cupy.eye(2)).get()
-    import tensorflow as tf
+    import keras
 
-    if not tf.config.list_physical_devices("GPU"):
-        raise InputError("TensorFlow finds no GPU. See `make gpu`.")
-    with tf.device("GPU:0"):
-        tf.nn.conv2d(tf.ones((1, 4, 4, 1)), tf.ones((3, 3, 1, 1)), 1, "SAME").numpy()
+    convolved = keras.ops.conv(keras.ops.ones((1, 4, 4, 1)), keras.ops.ones((3, 3, 1, 1)))
+    keras.ops.convert_to_numpy(convolved)
+    if "cpu" in str(convolved.device).lower():
+        raise InputError(f"{keras.backend.backend()} finds no GPU. See `make gpu`.")
     return gpu_name()

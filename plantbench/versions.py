@@ -3,7 +3,7 @@
 import platform
 import sys
 
-_LIBRARIES = "plantbench numpy scipy sklearn numba keras tensorflow GPy cupy zarr PIL"
+_LIBRARIES = "plantbench numpy scipy sklearn numba keras tensorflow jax GPy cupy zarr PIL"
 outside_python: dict[str, str] = {}  # whoever starts such a program adds it
 
 

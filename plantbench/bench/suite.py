@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from plantbench.bench.case import Case, Trial
-from plantbench.child import ONE_THREAD, TENSORFLOW, Child, ChildDied, ChildError, last_line
+from plantbench.child import ONE_THREAD, KERAS, Child, ChildDied, ChildError, last_line
 from plantbench.errors import InputError
 from plantbench.strict_settings import suggestion
 
@@ -72,7 +72,7 @@ def _time_family(
                 for name, each in usable.items():
                     if name not in children:
                         hidden = {"CUDA_VISIBLE_DEVICES": ""} if each.device == "cpu" else {}
-                        child = Child({**ONE_THREAD, **TENSORFLOW, **hidden, **each.environment})
+                        child = Child({**ONE_THREAD, **KERAS, **hidden, **each.environment})
                         children[name] = stack.enter_context(closing(child))
                     trial = Trial(size, scratch, reference)
                     try:

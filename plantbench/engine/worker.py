@@ -11,7 +11,7 @@ from distributed import Worker, get_worker
 from tornado.httpserver import HTTPServer
 from tornado.web import Application
 
-from plantbench.child import ONE_THREAD, TENSORFLOW, Child, ChildDied, ChildError, last_line
+from plantbench.child import ONE_THREAD, KERAS, Child, ChildDied, ChildError, last_line
 from plantbench.engine.execute import Order, Outcome
 
 
@@ -38,7 +38,7 @@ class TaskWorker(WithoutHTTP, Worker):
         """The process that computes. Raises NoGPU if it was promised one and can't use it."""
         if self._child is None:
             self._child = child = Child(
-                ONE_THREAD | TENSORFLOW | {"CUDA_VISIBLE_DEVICES": self.gpu or ""}
+                ONE_THREAD | KERAS | {"CUDA_VISIBLE_DEVICES": self.gpu or ""}
             )
             try:
                 if self.gpu is not None:

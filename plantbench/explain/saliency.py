@@ -10,6 +10,7 @@ the variance of N separate shuffles. Maps are rounded to 23-bit integers, so tha
 are exact, and equal on CPU and GPU.
 """
 
+from importlib import import_module
 from typing import NamedTuple
 
 import numpy as np
@@ -17,10 +18,7 @@ from numpy.typing import ArrayLike
 
 from plantbench.devices import Array, array_library, library_of, to_host
 from plantbench.errors import InputError
-from plantbench.explain import saliency_cpu
 from plantbench.explain.lanes import LANES
-
-BLOCK = 2**19  # pixels of permutations held at once
 
 
 class SaliencyTest(NamedTuple):
@@ -41,20 +39,48 @@ def smooth(maps: Array) -> Array:
 
 
 def _mirrored(size: int) -> np.ndarray:
-    return np.pad(np.arange(size), 2, mode="reflect")
+    return np.pad(np.arange(size, dtype=np.int32), 2, mode="reflect")
 
 
-def _quantise(maps: np.ndarray) -> np.ndarray:
+def _quantise(maps: Array) -> Array:
     """Scaled by a power of two, which keeps whole numbers and their ties as they are."""
+    xp = library_of(maps)
     above = maps / 2 - maps.min(axis=(1, 2), keepdims=True) / 2  # halved: it can't overflow
-    _, exponent = np.frexp(above.max(axis=(1, 2), keepdims=True))
-    return np.ldexp(above, 23 - exponent).astype(np.int32)
+    _, exponent = xp.frexp(above.max(axis=(1, 2), keepdims=True))
+    return xp.ldexp(above, 23 - exponent).astype(np.int32)
 
 
-def tally_with_arrays(copies: Array, shuffles: Array, observed: Array) -> tuple[Array, Array]:
-    """What `saliency_cpu.tally` computes, in array operations: the GPU's path."""
-    null = smooth(copies[shuffles].reshape(len(shuffles), *observed.shape, LANES))
-    return (null >= observed[..., None]).sum(axis=(0, 3)), null.max(axis=(1, 2))
+def _null(levels: Array, observed: Array, cells: int, seed: int) -> tuple[Array, Array]:
+    """Over the grid's `cells`: how many reach each observed pixel, and each one's maximum."""
+    xp, pixels = library_of(levels), levels[0].size
+    kernels = import_module(f"plantbench.explain.saliency_{'cpu' if xp is np else 'gpu'}")
+    edges = [xp.asarray(_mirrored(side)) for side in levels.shape[1:]]
+    keys = np.random.default_rng(seed).bit_generator.random_raw(LANES + -(-cells // LANES))
+    counts = xp.zeros(observed.shape, dtype=np.int64)
+    maxima = xp.empty((len(levels), len(keys) - LANES, LANES), dtype=np.int32)
+    rows_at_once = max(1, kernels.SHUFFLED_PIXELS // pixels)
+    maps_at_once = max(1, kernels.MAP_PIXELS // max(pixels, 128))
+    for first in range(0, maxima.shape[1], rows_at_once):
+        own = keys[LANES + first :][:rows_at_once]
+        lanes, shuffles = xp.split(kernels.shuffles(np.r_[keys[:LANES], own], pixels), [LANES])
+        lanes[0] = xp.arange(pixels)
+        if first == 0:
+            shuffles[0] = lanes[0]
+        for part in (slice(i, i + maps_at_once) for i in range(0, len(levels), maps_at_once)):
+            copies = levels[part].reshape(-1, pixels).take(lanes.T, axis=1)
+            reached, maxima[part, first : first + len(own)] = kernels.tally(
+                copies, shuffles, *edges, observed[part], cells - first * LANES
+            )
+            counts[part] += reached
+    return counts, maxima.reshape(len(levels), -1)[:, :cells]
+
+
+def _reaching(maxima: Array, observed: Array) -> Array:
+    """For each pixel, how many of its map's `maxima` reach it. All maps share one search."""
+    xp, (count, cells) = library_of(maxima), maxima.shape
+    number = xp.arange(count)[:, None]
+    ranked = xp.sort((maxima + (number << 32)).ravel())
+    return (number + 1) * cells - ranked.searchsorted(observed.reshape(count, -1) + (number << 32))
 
 
 def saliency_test(
@@ -66,43 +92,14 @@ def saliency_test(
     result doesn't depend on the others in its batch, nor on the device.
     """
     given = np.asarray(maps, dtype=np.float64)
-    if given.ndim not in (2, 3) or min(given.shape[-2:]) < 3:
+    if given.ndim not in (2, 3) or min(given.shape[-2:]) < 3 or not given.size:
         raise InputError(f"maps must be (H, W) or (B, H, W), at least 3×3, not {given.shape}")
     if not np.isfinite(given).all():
         raise InputError("maps must be finite, but hold NaN or infinity")
     if n_permutations < 1:
         raise InputError(f"n_permutations must be at least 1, not {n_permutations}")
-    xp = array_library(device)
-    tally = saliency_cpu.tally if xp is np else tally_with_arrays
-    levels = xp.asarray(_quantise(given.reshape(-1, *given.shape[-2:])))
-    observed = xp.ascontiguousarray(smooth(levels))
-    pixels, cells = given.shape[-2] * given.shape[-1], n_permutations + 1
-
-    rng = np.random.default_rng(seed)
-    lanes = saliency_cpu.shuffles(rng, LANES, pixels)
-    lanes[0] = np.arange(pixels)
-    lanes = xp.asarray(np.ascontiguousarray(lanes.T))
-    counts = xp.zeros(observed.shape, dtype=np.int64)
-    maxima = xp.empty((len(levels), cells), dtype=np.int32)
-    done = 0
-    while done < cells:
-        # Whole rows of the grid, and last a row that has only some of its lanes.
-        rows = max(1, min(BLOCK // pixels, (cells - done) // LANES))
-        used = min(LANES, cells - done)
-        shuffles = saliency_cpu.shuffles(rng, rows, pixels)
-        if done == 0:
-            shuffles[0] = np.arange(pixels)
-        shuffles = xp.asarray(shuffles)
-        for i, level in enumerate(levels):
-            copies = level.ravel()[lanes]
-            copies[:, used:] = -1  # below every level, so never counted
-            reached, highest = tally(copies, shuffles, observed[i])
-            counts[i] += reached
-            maxima[i, done : done + rows * used] = highest[:, :used].ravel()
-        done += rows * used
-
-    maxima.sort(axis=1)
-    below = xp.empty_like(counts)
-    for i, highest in enumerate(maxima):
-        below[i] = xp.searchsorted(highest, observed[i])
-    return SaliencyTest(*(to_host(n).reshape(given.shape) / cells for n in (counts, cells - below)))
+    levels = _quantise(array_library(device).asarray(given.reshape(-1, *given.shape[-2:])))
+    observed, cells = smooth(levels).copy(order="C"), n_permutations + 1
+    counts, maxima = _null(levels, observed, cells, seed)
+    shares = (n / cells for n in (counts, _reaching(maxima, observed)))
+    return SaliencyTest(*(to_host(share).reshape(given.shape) for share in shares))

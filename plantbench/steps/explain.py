@@ -34,7 +34,7 @@ def selected_factors(
     }
 
 
-@step(version=1, gpu=True)
+@step(version=2, gpu=True)
 def significance(maps: np.ndarray, permutations: int, seed: int) -> Output:
     from plantbench.explain.saliency import saliency_test
 

@@ -1,4 +1,10 @@
-from itertools import permutations
+import sys
+from collections import namedtuple
+from importlib import import_module
+from itertools import permutations, product
+from runpy import run_module
+from types import SimpleNamespace
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -7,7 +13,7 @@ from hypothesis import strategies as st
 from scipy.stats import chisquare
 
 import plantbench as pb
-from plantbench.devices import gpu_available
+from plantbench.devices import array_library, gpu_available, to_host
 from plantbench.explain import saliency, saliency_cpu
 
 
@@ -57,24 +63,66 @@ def test_p_is_that_of_all_permutations_ties_included_and_no_noisier_than_separat
 
 
 def test_shuffles_are_uniform():
-    _, counts = np.unique(
-        saliency_cpu.shuffles(np.random.default_rng(0), 60_000, 5), axis=0, return_counts=True
-    )
+    keys = np.random.default_rng(0).bit_generator.random_raw(60_000)
+    _, counts = np.unique(saliency_cpu.shuffles(keys, 5), axis=0, return_counts=True)
     assert len(counts) == 120
     assert chisquare(counts).pvalue > 0.001
 
 
-@settings(derandomize=True, deadline=None, max_examples=30)
-@given(st.integers(3, 20), st.integers(3, 20), st.sampled_from([2, 2**23]))
-def test_the_compiled_kernel_equals_the_gpus_array_code(height, width, levels):
-    rng = np.random.default_rng(height * width)
-    copies = rng.integers(levels, size=(height * width, 16), dtype=np.int32)
-    observed = np.ascontiguousarray(saliency.smooth(copies[:, 0].reshape(1, height, width))[0])
-    arguments = copies, saliency_cpu.shuffles(rng, 7, height * width), observed
-    for ours, plain in zip(
-        saliency_cpu.tally(*arguments), saliency.tally_with_arrays(*arguments), strict=True
-    ):
-        np.testing.assert_array_equal(ours, plain)
+@pytest.fixture(scope="module", params=["cpu", "gpu", "gpu's code in Python"])
+def kernels(request):
+    """A module of inner loops, and the array library that it takes."""
+    if request.param == "cpu":
+        return saliency_cpu, np
+    if request.param != "gpu":
+        return interpreted_gpu_kernels(), np
+    if not gpu_available():
+        pytest.skip("no GPU")
+    return import_module("plantbench.explain.saliency_gpu"), array_library("gpu")
+
+
+def interpreted_gpu_kernels():
+    """No thread waits for another, so Python can run them in turn."""
+
+    def kernel(function):
+        def launch(grid, block, arguments):
+            for place, thread in product(*(np.ndindex(*(*n, 1, 1)[:3]) for n in (grid, block))):
+                jit.blockIdx, jit.threadIdx = Index(*place), Index(*thread)
+                with np.errstate(over="ignore"):
+                    function(*arguments)
+
+        return launch
+
+    Index = namedtuple("Index", "x y z")
+    jit = SimpleNamespace(atomic_add=np.add.at, atomic_max=np.maximum.at)
+    jit.rawkernel = lambda device=False: (lambda function: function) if device else kernel
+    with patch.dict(sys.modules, cupy=np, cupyx=SimpleNamespace(jit=jit)):
+        return SimpleNamespace(**run_module("plantbench.explain.saliency_gpu"))
+
+
+@settings(derandomize=True, deadline=None, max_examples=15)
+@given(st.integers(3, 20), st.integers(3, 20), st.sampled_from([2, 2**23]), st.integers(33, 48))
+def test_the_inner_loops_equal_plain_array_code(kernels, height, width, levels, cells):
+    (module, xp), rng = kernels, np.random.default_rng(height * width)
+    keys = rng.bit_generator.random_raw(3)
+    shuffles = to_host(module.shuffles(keys, height * width))
+    np.testing.assert_array_equal(shuffles, saliency_cpu.shuffles(keys, height * width))
+
+    copies = rng.integers(levels, size=(2, height * width, 16), dtype=np.int32)
+    null = saliency.smooth(np.moveaxis(copies[:, shuffles], 1, 2).reshape(2, height, width, 48))
+    observed, edges = null[..., 0].copy(), map(saliency._mirrored, (height, width))
+    counts, maxima = module.tally(*map(xp.asarray, (copies, shuffles, *edges, observed)), cells)
+    null = null[..., :cells]
+    np.testing.assert_array_equal(to_host(counts), (null >= observed[..., None]).sum(-1))
+    np.testing.assert_array_equal(to_host(maxima).reshape(2, 48)[:, :cells], null.max((1, 2)))
+
+
+def test_the_size_of_the_blocks_changes_nothing(monkeypatch):
+    maps = np.random.default_rng(0).normal(size=(5, 12, 13))
+    whole = pb.saliency_test(maps, 333, device="cpu")
+    monkeypatch.setattr(saliency_cpu, "SHUFFLED_PIXELS", 1000)
+    monkeypatch.setattr(saliency_cpu, "MAP_PIXELS", 400)
+    np.testing.assert_array_equal(pb.saliency_test(maps, 333, device="cpu"), whole)
 
 
 def test_a_maps_result_does_not_depend_on_its_batch():
@@ -84,15 +132,16 @@ def test_a_maps_result_does_not_depend_on_its_batch():
     )
 
 
-@pytest.mark.parametrize("maps", [np.zeros(9), np.zeros((2, 9)), np.full((5, 5), np.nan)])
+@pytest.mark.parametrize("maps", [np.zeros(9), np.zeros((0, 5, 5)), np.zeros((2, 9)), np.full((5, 5), np.nan)])
 def test_bad_maps_are_refused(maps):
     with pytest.raises(pb.InputError, match="maps must be"):
         pb.saliency_test(maps)
 
 
 @pytest.mark.skipif(not gpu_available(), reason="no GPU")
-def test_the_gpu_gives_exactly_the_cpus_result():
-    maps = np.random.default_rng(0).normal(size=(5, 57, 57))
+@pytest.mark.parametrize("shape", [(5, 57, 57), (3, 3), (1, 300, 401), (1100, 64, 64)])
+def test_the_gpu_gives_exactly_the_cpus_result(shape):
+    maps = np.random.default_rng(0).normal(size=shape)
     np.testing.assert_array_equal(*(pb.saliency_test(maps, device=d) for d in ("cpu", "gpu")))
 
 

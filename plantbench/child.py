@@ -22,6 +22,7 @@ ONE_THREAD = {
     "TF_NUM_INTRAOP_THREADS": "1",
     "TF_NUM_INTEROP_THREADS": "1",
 }
+NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
 KERAS = {
     "KERAS_BACKEND": "jax" if os.environ.get("KERAS_BACKEND") == "jax" else "tensorflow",
     "TF_ENABLE_ONEDNN_OPTS": "1",

@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -26,8 +26,7 @@ class Trial(NamedTuple):
 @dataclass(frozen=True)
 class Implementation:
     prepare: Callable[[Trial], Work]
-    needs: Sequence[str] = ()  # modules, or "gpu", "R"
-    environment: Mapping[str, str | None] = field(default_factory=dict)
+    needs: Sequence[str] = ()  # modules, or "R"
     device: str = "cpu"
     warm_up: bool = True  # off where nothing is kept between calls, or `prepare` has seen to it
 
@@ -52,6 +51,23 @@ class Case:
     floor: float | None = None  # the least ratio
     goal: float | None = None
     limit: float | None = None  # the most seconds, where there is no baseline
+
+
+def on_gpu(case: Case, sizes: Sequence[int]) -> Case:
+    """For a case whose libraries use a GPU by themselves when they see one."""
+
+    def moved(named: Mapping[str, Implementation]) -> dict[str, Implementation]:
+        return {name: replace(each, device="gpu") for name, each in named.items()}
+
+    return Case(
+        f"{case.name}.gpu",
+        f"The same as {case.name}, with the baseline also on a GPU",
+        case.unit,
+        sizes,
+        moved(case.ours),
+        moved(case.baselines),
+        case.same,
+    )
 
 
 class Measurement(NamedTuple):

@@ -19,7 +19,18 @@ from plantbench.errors import InputError
 
 FORMAT, ARCHIVE = 1, "timings.zarr"
 KEY = ["case", "size", "implementation", "device"]
-LIBRARIES = ("plantbench", "numpy", "numba", "keras", "tensorflow", "jax", "cupy", "GPy", "torch", "captum")
+LIBRARIES = (
+    "plantbench",
+    "numpy",
+    "numba",
+    "keras",
+    "tensorflow",
+    "jax",
+    "cupy",
+    "GPy",
+    "torch",
+    "captum",
+)
 
 
 def hardware() -> dict[str, str]:

@@ -1,16 +1,17 @@
 """Running the cases: each implementation in a process of its own, one at a time, on one thread."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
+from statistics import median
 from typing import Any
 
-from plantbench.bench.case import Case, Trial
-from plantbench.child import ONE_THREAD, KERAS, Child, ChildDied, ChildError, last_line
+from plantbench.bench.case import Case, Implementation, Measurement, Trial
+from plantbench.child import KERAS, NO_GPU, ONE_THREAD, Child, ChildDied, ChildError, last_line
 from plantbench.errors import InputError
 from plantbench.strict_settings import suggestion
 
@@ -25,21 +26,21 @@ def cases() -> Iterator[tuple[str, Case]]:
 
 
 def listing() -> str:
-    return "\n".join(f"{case.name:34}{case.about}" for _, case in cases())
+    return "\n".join(f"{case.name:38}{case.about}" for _, case in cases())
 
 
 def _chosen(names: list[str]) -> list[tuple[str, Case]]:
-    """A name is a case's, or the part before its dot."""
-    known = [part for _, case in cases() for part in (case.name, case.name.partition(".")[0])]
+    """A name is a case's, or any part of that between dots."""
+    known = [part for _, case in cases() for part in (case.name, *case.name.split("."))]
     for name in (name for name in names if name not in known):
         raise InputError(f"There is no case {name!r}.{suggestion(name, known)} --list shows them.")
-    return [
-        (f, c) for f, c in cases() if not names or {c.name, c.name.partition(".")[0]} & set(names)
-    ]
+    return [(f, c) for f, c in cases() if not names or {c.name, *c.name.split(".")} & set(names)]
 
 
 @cache
 def _present(need: str) -> bool:
+    if need == "cpu":
+        return True
     if need == "gpu":
         from plantbench.devices import gpu_available
 
@@ -54,65 +55,67 @@ def _present(need: str) -> bool:
     return find_spec(need) is not None
 
 
-def _time_family(
-    family: str, chosen: list[Case], log: Path, notes: list[str]
-) -> Iterator[dict[str, Any]]:
-    with ExitStack() as stack:
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        children = dict[str, Child]()
-        for case in chosen:
-            usable = {**case.baselines, **case.ours}
-            for name, each in list(usable.items()):
-                if missing := [need for need in each.needs if not _present(need)]:
-                    notes.append(f"Skipped {name} in {case.name}: there is no {missing[0]}.")
-                    print(notes[-1], flush=True)
-                    del usable[name]
-            for size in case.sizes:
-                reference = None
-                for name, each in usable.items():
-                    if name not in children:
-                        hidden = {"CUDA_VISIBLE_DEVICES": ""} if each.device == "cpu" else {}
-                        child = Child({**ONE_THREAD, **KERAS, **hidden, **each.environment})
-                        children[name] = stack.enter_context(closing(child))
-                    trial = Trial(size, scratch, reference)
-                    try:
-                        found = children[name].call(
-                            "plantbench.bench.case:measure", family, case.name, name, trial, log
-                        )
-                    except (ChildError, ChildDied) as error:
-                        notes.append(f"FAILED: {name} in {case.name} at {size}: {last_line(error)}")
-                        print(notes[-1], flush=True)
-                        log.write_text(f"{log.read_text()}{error}\n")
-                        children.pop(name).close()
-                        continue
-                    ours = name in case.ours
-                    checked = (
-                        ""
-                        if reference is None or not ours
-                        else "same"
-                        if case.same(found.answer, reference)
-                        else "DIFFERS"
-                    )
-                    if not ours and reference is None:
-                        reference = found.answer
-                    print(
-                        f"{case.name:34}{size:>7} {name:22}{min(found.seconds):9.4f} s {checked}",
-                        flush=True,
-                    )
-                    yield {
-                        "case": case.name,
-                        "size": size,
-                        "implementation": name,
-                        "device": each.device,
-                        "peak_mb": round(found.peak_mb),
-                        "repeats": found.seconds,
-                        "ours": ours,
-                        "answer": checked,
-                        **{
-                            key: getattr(case, key)
-                            for key in ("about", "unit", "floor", "goal", "limit")
-                        },
-                    }
+class _Family:
+    """Cases that share their scratch folder and their processes, and so what those have loaded."""
+
+    def __init__(self, name: str, stack: ExitStack, log: Path, notes: list[str]) -> None:
+        self.name, self.stack, self.log, self.notes = name, stack, log, notes
+        self.scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        self.children: dict[tuple[str, str], Child] = {}
+
+    def _note(self, words: str) -> None:
+        self.notes.append(words)
+        print(words, flush=True)
+
+    def _usable(self, case: Case, named: Mapping[str, Implementation]) -> dict[str, Implementation]:
+        usable = {}
+        for name, each in named.items():
+            if missing := [need for need in (each.device, *each.needs) if not _present(need)]:
+                self._note(f"Skipped {name} in {case.name}: there is no {missing[0]}.")
+            else:
+                usable[name] = each
+        return usable
+
+    def _measure(self, case: Case, name: str, device: str, trial: Trial) -> Measurement | None:
+        if (name, device) not in self.children:
+            child = Child(ONE_THREAD | KERAS | (NO_GPU if device == "cpu" else {}))
+            self.children[name, device] = self.stack.enter_context(closing(child))
+        try:
+            return self.children[name, device].call(
+                "plantbench.bench.case:measure", self.name, case.name, name, trial, self.log
+            )
+        except (ChildError, ChildDied) as error:
+            self._note(f"FAILED: {name} in {case.name} at {trial.size}: {last_line(error)}")
+            self.log.write_text(f"{self.log.read_text()}{error}\n")
+            self.children.pop((name, device)).close()
+            return None
+
+    def rows(self, case: Case) -> Iterator[dict[str, Any]]:
+        ours = self._usable(case, case.ours)
+        usable = self._usable(case, case.baselines) | ours if ours else {}
+        for size in case.sizes:
+            reference = None
+            for name, each in usable.items():
+                trial, answer = Trial(size, self.scratch, reference), ""
+                if (found := self._measure(case, name, each.device, trial)) is None:
+                    continue
+                if name not in ours:
+                    reference = found.answer
+                elif reference is not None:
+                    answer = "same" if case.same(found.answer, reference) else "DIFFERS"
+                seconds = median(found.seconds)
+                print(f"{case.name:38}{size:>6} {name:22}{seconds:9.4f} s {answer}", flush=True)
+                yield {
+                    "case": case.name,
+                    "size": size,
+                    "implementation": name,
+                    "device": each.device,
+                    "peak_mb": round(found.peak_mb),
+                    "repeats": found.seconds,
+                    "ours": name in ours,
+                    "answer": answer,
+                    **{k: getattr(case, k) for k in ("about", "unit", "floor", "goal", "limit")},
+                }
 
 
 def run(names: list[str], out: Path, compare: list[Path]) -> bool:
@@ -133,7 +136,9 @@ def run(names: list[str], out: Path, compare: list[Path]) -> bool:
     (log := out / "bench.log").write_text("")
     rows, notes = list[dict[str, Any]](), list[str]()
     for family in FAMILIES:
-        rows += _time_family(family, [case for f, case in chosen if f == family], log, notes)
+        with ExitStack() as stack:
+            timing = _Family(family, stack, log, notes)
+            rows += [row for f, case in chosen if f == family for row in timing.rows(case)]
     if rows:
         record.write(rows, notes, out)
         print("\n".join(report.write(record.read(out), others[0] if others else None, out)))

@@ -11,7 +11,7 @@ from distributed import Worker, get_worker
 from tornado.httpserver import HTTPServer
 from tornado.web import Application
 
-from plantbench.child import ONE_THREAD, KERAS, Child, ChildDied, ChildError, last_line
+from plantbench.child import KERAS, ONE_THREAD, Child, ChildDied, ChildError, last_line
 from plantbench.engine.execute import Order, Outcome
 
 

@@ -48,7 +48,13 @@ def _tally(
     copy = copies[which]
     order = shuffles[shuffle]
     x0, x1, x2, x3, x4 = columns[x], columns[x + 1], columns[x + 2], columns[x + 3], columns[x + 4]
-    a, b, c, d, highest = 0 * x, 0 * x, 0 * x, 0 * x, 0 * x  # variables, which a plain 0 would not be
+    a, b, c, d, highest = (
+        0 * x,
+        0 * x,
+        0 * x,
+        0 * x,
+        0 * x,
+    )  # variables, which a plain 0 would not be
     for step in range(np.int32(rows.size)):
         row = order[rows[step]]
         e = copy[row[x0], lane] + copy[row[x4], lane] + 6 * copy[row[x2], lane]

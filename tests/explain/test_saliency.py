@@ -132,7 +132,9 @@ def test_a_maps_result_does_not_depend_on_its_batch():
     )
 
 
-@pytest.mark.parametrize("maps", [np.zeros(9), np.zeros((0, 5, 5)), np.zeros((2, 9)), np.full((5, 5), np.nan)])
+@pytest.mark.parametrize(
+    "maps", [np.zeros(9), np.zeros((0, 5, 5)), np.zeros((2, 9)), np.full((5, 5), np.nan)]
+)
 def test_bad_maps_are_refused(maps):
     with pytest.raises(pb.InputError, match="maps must be"):
         pb.saliency_test(maps)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from plantbench.bench.case import Case, Implementation, Trial, Work, close
+from plantbench.bench.case import Case, Implementation, Trial, Work, close, on_gpu
 from plantbench.bench.cases.networks import densenet_weights
 
 SIDE, CAPTUM_STEPS, SAMPLES, TORCH_BATCH = 128, 32, 16, 8
@@ -49,7 +49,11 @@ def _torch_network(scratch: Path) -> Any:
     from plantbench.models.weights import DEVIATION, MEAN
 
     helper = Child({})  # TensorFlow and PyTorch don't get on in one process
-    w = load_file(helper.call("plantbench.bench.cases.networks:densenet_weights", scratch))
+    file = helper.call("plantbench.bench.cases.networks:densenet_weights", scratch)
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    torch.set_default_device(device)
+    torch.backends.cudnn.allow_tf32 = False  # as in ours
+    w = load_file(file, device)
     helper.close()
     w = {
         k: v.contiguous(memory_format=torch.channels_last) if v.ndim == 4 else v
@@ -111,7 +115,7 @@ def _captum(explain: Callable[[Any, Any, Any], Any]) -> dict[str, Implementation
 
         network = _torch_network(trial.scratch)
         images = torch.tensor(_images(trial)).permute(0, 3, 1, 2)
-        return lambda: np.moveaxis(explain(attr, network, images).detach().numpy(), 1, -1)
+        return lambda: np.moveaxis(explain(attr, network, images).numpy(force=True), 1, -1)
 
     return {"captum": Implementation(prepare, needs=["captum"])}
 
@@ -119,7 +123,7 @@ def _captum(explain: Callable[[Any, Any, Any], Any]) -> dict[str, Implementation
 def _captum_errors(attr: Any, network: Any, images: Any) -> Any:
     options = {
         "n_steps": CAPTUM_STEPS,
-        "internal_batch_size": TORCH_BATCH,
+        "internal_batch_size": CAPTUM_STEPS * len(images) if images.is_cuda else TORCH_BATCH,
         "return_convergence_delta": True,
     }
     _, missing = attr.IntegratedGradients(network).attribute(images, target=0, **options)
@@ -183,6 +187,17 @@ def _case(
     )
 
 
+_INTEGRATED = Case(
+    "attribution.integrated_gradients",
+    f"With the fewest steps that are as complete as Captum's {CAPTUM_STEPS}",
+    "images",
+    (3,),
+    {"plantbench": _integrated((8, 16, 32, 64))},
+    _captum(_captum_errors),
+    _as_complete,
+    floor=1.2,
+    goal=2,
+)
 CASES = [
     _case("gradient", lambda attr, net, x: attr.Saliency(net).attribute(x, 0, abs=False)),
     _case("input_x_gradient", lambda attr, net, x: attr.InputXGradient(net).attribute(x, 0)),
@@ -201,20 +216,7 @@ CASES = [
         samples=SAMPLES,
         noise=0.0,  # the two can't share their draws, and noise costs nothing
     ),
-    Case(
-        "attribution.integrated_gradients",
-        f"As complete as Captum's {CAPTUM_STEPS} steps: with the fewest "
-        "steps that are, and with as many",
-        "images",
-        (3,),
-        {
-            "plantbench": _integrated((8, 16, 32, 64)),
-            "plantbench_same_steps": _integrated((CAPTUM_STEPS,)),
-        },
-        _captum(_captum_errors),
-        _as_complete,
-        floor=1.2,
-        goal=2,
-    ),
+    _INTEGRATED,
+    on_gpu(_INTEGRATED, (3,)),
     *map(_case, ("deep_taylor", "lrp_z", "lrp_epsilon", "lrp_alpha1_beta0")),
 ]

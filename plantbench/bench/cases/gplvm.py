@@ -27,7 +27,7 @@ def _fit_on(device: str) -> Implementation:
         Y = _images(trial.size)
         return lambda: BayesianGPLVM(Q, M, device=device, random_state=0).fit(Y)
 
-    return Implementation(prepare, needs=["gpu"] * (device == "gpu"), device=device)
+    return Implementation(prepare, device=device)
 
 
 def _fit_gpy(trial: Trial) -> Work:

@@ -1,7 +1,7 @@
 """Training against plain Keras `fit`, on the same batches from the same start.
 
-The weights are random, which changes no timing. Plain Keras runs twice: as it comes, and with
-oneDNN switched on as our workers have it. Where that is its default, the two are the same.
+The weights are random, which changes no timing. Plain Keras has oneDNN switched on, as our workers
+do.
 """
 
 from collections.abc import Callable
@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from plantbench.bench.case import Case, Implementation, Trial, Work, close
+from plantbench.bench.case import Case, Implementation, Trial, Work, close, on_gpu
 from plantbench.checkpoint import NO_CHECKPOINT
 
 BATCH, RATE = 8, 1e-5
@@ -29,8 +29,9 @@ def _batches(inputs: np.ndarray, targets: np.ndarray) -> list[tuple[np.ndarray, 
 def _plain_epoch(model: Any, inputs: np.ndarray, targets: np.ndarray, passes: int) -> Work:
     """Each pass goes on from the last, so that the baseline never pays for starting a fold."""
     inputs, targets = (np.concatenate([each] * passes) for each in (inputs, targets))
-    first = model.fit(inputs[:BATCH], targets[:BATCH], BATCH, verbose=0).history["loss"][0]
-    return lambda: (model.fit(inputs, targets, BATCH, shuffle=False, verbose=0), first)[1]
+    fit = partial(model.fit, batch_size=BATCH, shuffle=False, verbose=0)
+    first = fit(inputs[:BATCH], targets[:BATCH]).history["loss"][0]
+    return lambda: (fit(inputs, targets), first)[1]
 
 
 def _our_epoch(
@@ -40,10 +41,12 @@ def _our_epoch(
     from plantbench.models.networks.training import apply, train
 
     def epoch(count: int, repeats: int) -> float:
-        batches = _batches(apply(trunk, inputs[:count]), targets[:count]) * repeats
+        encoded = inputs[:count] if trunk is None else apply(trunk, inputs[:count])
+        batches = _batches(encoded, targets[:count]) * repeats
         return train(model, lambda _: batches, 1, NO_CHECKPOINT)[0, 0]
 
     first = epoch(BATCH, 1)
+    epoch(BATCH, model.steps_per_execution)  # which a GPU compiles anew
     return lambda: (epoch(len(inputs), passes), first)[1]
 
 
@@ -85,9 +88,7 @@ def _autoencoder(trial: Trial, plain: bool) -> Work:
     ours = training.initialised(autoencoder.build, (_backbone(), 20, 1.0, RATE), 0)
     images = _images(trial.size, 64)
     if not plain:  # the trunk's output is computed once for a thousand epochs
-        encoded = training.apply(vgg.trunk(_backbone()), images)
-        same = keras.Sequential([keras.Input(encoded.shape[1:]), layers.Identity()])
-        return _our_epoch(ours, same, encoded, images, 1)
+        return _our_epoch(ours, None, training.apply(vgg.trunk(_backbone()), images), images, 1)
     encoder, decoder = ours.layers
     head = keras.Sequential([keras.Input(encoder.input_shape[1:]), encoder])
     for layer in decoder.layers:
@@ -197,17 +198,12 @@ def _probe(trial: Trial) -> Work:
 def _against_keras(
     name: str, about: str, sizes: tuple, prepare: Callable, **targets: float
 ) -> Case:
-    plain = partial(prepare, plain=True)
-    as_it_comes = {"TF_ENABLE_ONEDNN_OPTS": None}
-    baselines = {
-        "keras_onednn": Implementation(plain, warm_up=False),
-        "keras": Implementation(plain, environment=as_it_comes, warm_up=False),
-    }
+    baselines = {"keras": Implementation(partial(prepare, plain=True), warm_up=False)}
     ours = {"plantbench": Implementation(partial(prepare, plain=False), warm_up=False)}
     return Case(name, about, "images", sizes, ours, baselines, close(1e-3), **targets)
 
 
-CASES = [
+_TRAINED = [
     _against_keras(
         "vgg16",
         f"An epoch of each of the {SHARING_FOLDS} folds, of 10×5, that train on an image",
@@ -220,6 +216,10 @@ CASES = [
         "autoencoder", "An epoch at full size", (8, 24), _autoencoder, floor=1.5, goal=3
     ),
     _against_keras("densenet121", "Eight passes of fine-tuning at 128 px", (8, 24), _densenet),
+]
+CASES = [
+    *_TRAINED,
+    *map(on_gpu, _TRAINED, [(128,), (560,), (256,)]),
     Case(
         "probe",
         f"DINOv2-small's features of {BATCH} images",

@@ -81,7 +81,7 @@ CASES = [
         "steps",
         (10, 40),
         {"plantbench": Implementation(_fit)},
-        {"keras_onednn": Implementation(_fit_anew)},
+        {"keras": Implementation(_fit_anew)},
     ),
     Case(
         "oneclass.classify",
@@ -89,6 +89,6 @@ CASES = [
         "images",
         (8, 64),
         {"plantbench": Implementation(_classify)},
-        {"keras_onednn": Implementation(_classify_singly)},
+        {"keras": Implementation(_classify_singly)},
     ),
 ]

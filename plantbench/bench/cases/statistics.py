@@ -20,7 +20,7 @@ def _test(count: int, device: str = "cpu") -> Implementation:
         maps = _maps(count, trial.size)
         return lambda: saliency_test(maps, SHUFFLES, 0, device).p
 
-    return Implementation(prepare, needs=["gpu"] * (device == "gpu"), device=device)
+    return Implementation(prepare, device=device)
 
 
 def _loop(count: int) -> Implementation:
@@ -123,7 +123,6 @@ CASES = [
         name="permutation.gpu",
         about="The same on a GPU",
         ours={"plantbench_gpu": _test(MAPS, "gpu")},
-        baselines={"numpy_opencv": replace(_loop(MAPS), needs=["gpu", "cv2"])},
         floor=500,
         goal=3000,
     ),

@@ -1,6 +1,5 @@
 """One signature for every method."""
 
-import zlib
 from functools import lru_cache
 from typing import Any
 
@@ -8,9 +7,11 @@ import keras
 import numpy as np
 from keras import ops
 from numpy.typing import ArrayLike
+from xxhash import xxh3_64_intdigest
 
 from plantbench.errors import InputError
-from plantbench.explain.attribution.methods import BATCH, METHODS
+from plantbench.explain.attribution.backend import full_precision
+from plantbench.explain.attribution.methods import BATCH, LARGEST, METHODS
 from plantbench.explain.attribution.network import Network
 
 
@@ -22,15 +23,17 @@ def _network(model: keras.Model, weights_checksums: tuple[int, ...]) -> Network:
 
 def _flattened(model: keras.Model) -> Network:
     views = (np.asarray(ops.convert_to_tensor(each)) for each in model.weights)  # not copies
-    return _network(model, tuple(zlib.crc32(view.data) for view in views))
+    return _network(model, tuple(xxh3_64_intdigest(view.data) for view in views))
 
 
+@full_precision()
 def logits(model: keras.Model, images: np.ndarray) -> np.ndarray:
     """What the maps explain: the outputs before a final softmax or sigmoid."""
     net, batches = _flattened(model), np.split(images, range(BATCH, len(images), BATCH))
     return np.concatenate([ops.convert_to_numpy(net.logits(batch)) for batch in batches])
 
 
+@full_precision()
 def attribute(
     model: keras.Model,
     images: ArrayLike,
@@ -58,19 +61,16 @@ def attribute(
         raise InputError(f"The model takes images shaped {wanted}, not {given.shape}.")
     if len(shape := model.outputs[0].shape) != 2:
         raise InputError(f"The model must give (images, classes), not {shape}.")
-    if target is not None:
-        chosen = np.asarray(target)
-        if chosen.shape not in ((), (len(given),)) or not np.isin(chosen, range(shape[1])).all():
-            raise InputError(
-                f"target must be a class from 0 to {shape[1] - 1}, or one for each image."
-            )
-        chosen = np.broadcast_to(chosen.astype(int), len(given))
+    chosen = np.asarray(LARGEST if target is None else target)
+    is_class = target is None or np.isin(chosen, range(shape[1])).all()
+    if chosen.shape not in ((), (len(given),)) or not is_class:
+        raise InputError(f"target must be a class from 0 to {shape[1] - 1}, or one for each image.")
+    targets = np.full(len(given), chosen, dtype=np.int32)
 
     maps = np.empty(given.shape, dtype=np.float32)
     for start in range(0, len(given), BATCH):
         part = slice(start, start + BATCH)
         batch = ops.convert_to_tensor(given[part].astype(np.float32))
-        classes = ops.argmax(net.logits(batch), -1) if target is None else chosen[part]
-        result = METHODS[method](net, batch, ops.one_hot(classes, shape[1]), **options)
+        result = METHODS[method](net, batch, targets[part], **options)
         maps[part] = ops.convert_to_numpy(result)
     return maps

@@ -1,4 +1,4 @@
-"""The methods. Each takes the network, a batch of images and their one-hot targets."""
+"""The methods. Each takes the network, a batch of images and their target classes."""
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -9,8 +9,10 @@ import numpy as np
 from keras import ops
 from numpy.typing import ArrayLike
 
+from plantbench.devices import gpu_available
 from plantbench.errors import InputError
 from plantbench.explain.attribution import rules
+from plantbench.explain.attribution.backend import Tensor
 from plantbench.explain.attribution.network import INPUT, Network, Rule
 from plantbench.explain.attribution.operations import (
     Activation,
@@ -19,15 +21,22 @@ from plantbench.explain.attribution.operations import (
     Route,
     Scale,
     Sum,
-    Tensor,
 )
 
-BATCH = 8
+BATCH = 32 if gpu_available() else 8
+LARGEST = -1  # as a target: the class with the largest logit, which then costs no pass of its own
 PATH_STEPS = (32, 64, 128, 256, 512, 1024, 2048)
 
 
+def _one_hot(logits: Tensor, targets: Tensor) -> Tensor:
+    return ops.one_hot(
+        ops.where(targets == LARGEST, ops.argmax(logits, -1), targets), logits.shape[1]
+    )
+
+
 def _gradient(net: Network, images: Tensor, targets: Tensor) -> Tensor:
-    return net.backward(net.forward(images), targets)
+    values = net.forward(images)
+    return net.backward(values, _one_hot(values[net.output], targets))
 
 
 def gradient(net: Network, images: Tensor, targets: Tensor) -> Tensor:
@@ -44,7 +53,8 @@ def _guided_gradient(net: Network, images: Tensor, targets: Tensor) -> Tensor:
         guided = ops.relu(received) if isinstance(operation, Rectifier) else received
         return operation.pull(inputs, guided)
 
-    return net.backward(net.forward(images), targets, rule)
+    values = net.forward(images)
+    return net.backward(values, _one_hot(values[net.output], targets), rule)
 
 
 def guided_backprop(net: Network, images: Tensor, targets: Tensor) -> Tensor:
@@ -61,20 +71,27 @@ def _class_activation(net: Network, images: Tensor, targets: Tensor, layer: str 
     spatial = [p for p in net.nodes if len(values[p].shape) == 4 and max(values[p].shape[1:3]) > 1]
     if not (chosen := [p for p in spatial if layer in (None, net.nodes[p].layer.name)]):
         raise InputError(f"Grad-CAM finds no feature map{f' named {layer!r}' if layer else ''}.")
-    importance = ops.mean(net.backward(values, targets, until=chosen[-1]), (1, 2), keepdims=True)
+    start = _one_hot(values[net.output], targets)
+    importance = ops.mean(net.backward(values, start, until=chosen[-1]), (1, 2), keepdims=True)
     coarse = ops.relu(ops.sum(importance * values[chosen[-1]], -1, keepdims=True))
     return ops.image.resize(coarse, images.shape[1:3]) * ops.ones_like(images) / images.shape[-1]
 
 
 def _weighted_gradients(
-    net: Network, target: Tensor, points: Iterator[tuple[float, np.ndarray]]
+    net: Network, target: int, points: Iterator[tuple[float, np.ndarray]]
 ) -> np.ndarray:
     """Σ weight · gradient(image), a batch at a time, so that memory doesn't grow with the count."""
     total: Any = 0
     while batch := list(islice(points, BATCH)):
         weights, images = (np.array(each, "float32") for each in zip(*batch, strict=True))
-        total += ops.convert_to_numpy(gradient(net, images, ops.outer(weights, target))).sum(0)
-    return total
+        total += ops.tensordot(
+            weights, gradient(net, images, np.full(len(images), target, "int32")), 1
+        )
+    return ops.convert_to_numpy(total)
+
+
+def _classes(logits: Tensor, targets: Tensor) -> np.ndarray:
+    return ops.convert_to_numpy(_one_hot(logits, targets)).argmax(1)
 
 
 def smoothgrad(
@@ -95,7 +112,7 @@ def smoothgrad(
         for _ in range(samples):
             yield 1 / samples, image + deviation * rng.standard_normal(image.shape, "float32")
 
-    pairs = zip(ops.convert_to_numpy(images), targets, strict=True)
+    pairs = zip(ops.convert_to_numpy(images), _classes(net.logits(images), targets), strict=True)
     return np.array([_weighted_gradients(net, target, copies(image)) for image, target in pairs])
 
 
@@ -116,10 +133,11 @@ def integrated_gradients(
     if steps is not None and steps < 1:
         raise InputError(f"steps must be at least 1, not {steps}")
     start = np.broadcast_to(np.asarray(baseline, "float32"), images.shape[1:])
-    ends = net.logits(ops.concatenate([images, start[None]]))
-    rises = ops.convert_to_numpy(ops.sum((ends[:-1] - ends[-1:]) * targets, -1))
+    ends = ops.convert_to_numpy(net.logits(ops.concatenate([images, start[None]])))
+    classes = _classes(ends[:-1], targets)
+    rises = ends[range(len(classes)), classes] - ends[-1, classes]
 
-    def integral(path: np.ndarray, target: Tensor, rise: float) -> np.ndarray:
+    def integral(path: np.ndarray, target: int, rise: float) -> np.ndarray:
         total, total_weight, done = np.zeros_like(path), 0.0, np.empty(0)
         for count in [steps] if steps else PATH_STEPS:
             t = np.setdiff1d(np.arange(1, count + 1) / count, done)  # a doubling keeps the old ones
@@ -137,11 +155,16 @@ def integrated_gradients(
         return relevance
 
     paths = ops.convert_to_numpy(images) - start
-    return np.array([integral(*each) for each in zip(paths, targets, rises, strict=True)])
+    return np.array([integral(*each) for each in zip(paths, classes, rises, strict=True)])
 
 
 def _relevance(
-    net: Network, images: Tensor, start: Callable[[Tensor], Tensor], for_linear: Rule, signed: bool
+    net: Network,
+    images: Tensor,
+    targets: Tensor,
+    for_linear: Rule,
+    signed: bool,
+    start: Callable[[Tensor], Tensor] = ops.copy,
 ) -> Tensor:
     """What the relevance methods share. They differ in the linear layers, and in sums."""
     for layer, operation, _ in net.nodes.values():
@@ -165,14 +188,15 @@ def _relevance(
         return [relevance]
 
     values = net.forward(images)
-    return net.backward(values, start(values[net.output]), rule)
+    logits = values[net.output]
+    return net.backward(values, start(logits) * _one_hot(logits, targets), rule)
 
 
 def lrp_epsilon(net: Network, images: Tensor, targets: Tensor, *, epsilon: float = 0.1) -> Tensor:
     def rule(place: int, inputs: list[Tensor], output: Tensor, relevance: Tensor) -> list[Tensor]:
         return rules.in_proportion(net.linear(place), inputs, output, relevance, float(epsilon))
 
-    return _relevance(net, images, lambda logits: logits * targets, rule, signed=True)
+    return _relevance(net, images, targets, rule, signed=True)
 
 
 def lrp_z(net: Network, images: Tensor, targets: Tensor) -> Tensor:
@@ -188,7 +212,7 @@ def lrp_alpha1_beta0(net: Network, images: Tensor, targets: Tensor) -> Tensor:
             bias = ops.where(output > 0, bias, ops.relu(bias))
         return rules.to_excitatory(linear, inputs[0], bias, relevance)
 
-    return _relevance(net, images, lambda logits: logits * targets, rule, signed=False)
+    return _relevance(net, images, targets, rule, signed=False)
 
 
 def deep_taylor(
@@ -218,7 +242,7 @@ def deep_taylor(
             return rules.within_bounds(linear, inputs[0], low, high, relevance)
         return rules.to_excitatory(linear, inputs[0], None, relevance)
 
-    return _relevance(net, images, lambda logits: ops.relu(logits) * targets, rule, signed=False)
+    return _relevance(net, images, targets, rule, signed=False, start=ops.relu)
 
 
 METHODS: dict[str, Callable[..., Tensor]] = {

@@ -8,13 +8,12 @@ from typing import Any, NamedTuple, cast
 import keras
 
 from plantbench.errors import InputError
+from plantbench.explain.attribution.backend import Tensor, compiled
 from plantbench.explain.attribution.operations import (
     FINAL,
     Linear,
     Operation,
     Scale,
-    Tensor,
-    compiled,
     operations_of,
 )
 

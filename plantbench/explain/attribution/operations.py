@@ -2,48 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import keras
 import numpy as np
 from keras import activations, ops
 
-Tensor = Any
-
-
-def vjp(function: Callable[..., Tensor], *inputs: Tensor) -> tuple[Tensor, Callable]:
-    """`function(*inputs)`, and its transposed Jacobian. Keras has no operation for this."""
-    if keras.backend.backend() == "jax":
-        import jax
-
-        return jax.vjp(function, *inputs)
-    import tensorflow as tf
-
-    # Copies, or an input that is given twice would get both gradients, twice.
-    watched = [tf.identity(each) for each in inputs]
-    with tf.GradientTape() as tape:
-        tape.watch(watched)
-        output = function(*watched)
-    return output, lambda weights: tape.gradient(output, watched, weights, "zero")
-
-
-def compiled(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    """As one graph, which takes seconds to make. Keras has no operation for this either."""
-    if keras.backend.backend() == "jax":
-        import jax
-
-        return jax.jit(function)
-    import tensorflow as tf
-
-    @cache
-    def graph(*shapes: tuple[int, ...]) -> Callable[..., Tensor]:
-        any_batch = [tf.TensorSpec((None, *shape)) for shape in shapes]
-        return tf.function(function, autograph=False).get_concrete_function(*any_batch)
-
-    return lambda *inputs: graph(*(tuple(x.shape[1:]) for x in inputs))(
-        *map(tf.convert_to_tensor, inputs)
-    )
+from plantbench.explain.attribution.backend import Tensor, vjp
 
 
 @dataclass(frozen=True)

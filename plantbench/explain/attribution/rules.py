@@ -4,7 +4,8 @@ from functools import reduce
 
 from keras import ops
 
-from plantbench.explain.attribution.operations import Linear, Operation, Tensor
+from plantbench.explain.attribution.backend import Tensor
+from plantbench.explain.attribution.operations import Linear, Operation
 
 
 def in_proportion(

@@ -15,10 +15,14 @@ difference directly, with expm1, keeps the digits that the bound depends on:
     cov[m, m'] = Σₙ psi[n, m] psi[n, m'] expm1(g[n, m] + g[n, m'] + Σ_q u[n, q] z[m, q] z[m', q])
 
 Only the last sum couples n, m and m'. Shared variances take n out of it, which cuts the cost
-from N·M²·Q to N·M². Either way, memory is of order N·(M + Q).
+from N·M²·Q to N·M². Either way, memory is of order N·(M + Q), beside one block.
 """
 
+from collections.abc import Iterator
+
 from plantbench.devices import Array, library_of
+
+BLOCK = {"numpy": 2**15, "cupy": 2**24}  # terms at once: to stay in a cache, or to fill a GPU
 
 
 def rbf(x: Array, z: Array) -> Array:
@@ -51,6 +55,16 @@ class Expectations:
         half = self.excess.T @ (psi + self.excess / 2)
         self.cov = half + half.T + self._coupled()
 
+    def _blocks(self) -> Iterator[tuple[slice, slice, Array, Array]]:
+        """Some rows m and the columns m' from there on; z[m] · z[m']; and the expm1 (m, m', N)."""
+        z, u = self.z, self.u
+        size = max(1, BLOCK[self.xp.__name__] // (len(z) * len(u)))
+        for first in range(0, len(z), size):
+            rows, rest = slice(first, first + size), slice(first, None)
+            pairs = z[rows, None] * z[rest]
+            exponent = (pairs.reshape(-1, z.shape[1]) @ u.T).reshape(*pairs.shape[:2], -1)
+            yield rows, rest, pairs, self.xp.expm1(exponent, out=exponent)
+
     def _coupled(self) -> Array:
         """Σₙ lifted[n, m] lifted[n, m'] expm1(Σ_q u[n, q] z[m, q] z[m', q])."""
         xp, u, z = self.xp, self.u, self.z
@@ -58,9 +72,10 @@ class Expectations:
             return (self.lifted.T @ self.lifted) * xp.expm1((u * z) @ z.T)
         lifted = xp.ascontiguousarray(self.lifted.T)
         upper = xp.zeros((len(z), len(z)))
-        for m in range(len(z)):
-            upper[m, m:] = (xp.expm1((z[m] * z[m:]) @ u.T) * lifted[m:]) @ lifted[m]
-        return upper + xp.triu(upper, 1).T
+        for rows, rest, _, growth in self._blocks():
+            growth *= lifted[rest]
+            upper[rows, rest] = (growth @ lifted[rows, :, None])[..., 0]
+        return xp.triu(upper) + xp.triu(upper, 1).T
 
     def _coupled_gradients(self, d_cov: Array) -> tuple[Array, Array, Array]:
         """Gradients of `_coupled` with respect to lifted, u and z."""
@@ -70,18 +85,20 @@ class Expectations:
             pull = (d_cov * (self.lifted.T @ self.lifted) * (1 + growth)) @ z
             return 2 * self.lifted @ (d_cov * growth), (pull * z).sum(0)[None], 2 * u * pull
         lifted = xp.ascontiguousarray(self.lifted.T)
-        d_upper = d_cov + xp.triu(d_cov, 1)
+        d_upper = xp.triu(d_cov) + xp.triu(d_cov, 1)
         d_lifted, d_u, d_z = xp.zeros_like(lifted), xp.zeros_like(u), xp.zeros_like(z)
-        for m in range(len(z)):
-            pairs, weights = z[m] * z[m:], d_upper[m, m:, None]
-            growth = xp.expm1(pairs @ u.T) * weights
-            d_lifted[m:] += growth * lifted[m]
-            d_lifted[m] += (growth * lifted[m:]).sum(0)
-            d_exponent = (growth + weights) * lifted[m:] * lifted[m]
-            d_u += d_exponent.T @ pairs
-            d_pairs = d_exponent @ u
-            d_z[m:] += d_pairs * z[m]
-            d_z[m] += (d_pairs * z[m:]).sum(0)
+        for rows, rest, pairs, growth in self._blocks():
+            weights = d_upper[rows, rest, None]
+            growth *= weights
+            d_lifted[rest] += (growth * lifted[rows, None]).sum(0)
+            d_lifted[rows] += (growth * lifted[rest]).sum(1)
+            d_exponent = ((growth + weights) * lifted[rest] * lifted[rows, None]).reshape(
+                -1, len(u)
+            )
+            d_u += d_exponent.T @ pairs.reshape(len(d_exponent), -1)
+            d_pairs = (d_exponent @ u).reshape(pairs.shape)
+            d_z[rest] += (d_pairs * z[rows, None]).sum(0)
+            d_z[rows] += (d_pairs * z[rest]).sum(1)
         return d_lifted.T, d_u, d_z
 
     def gradients(self, d_psi: Array, d_cov: Array) -> tuple[Array, Array, Array]:

@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import keras
@@ -12,6 +13,7 @@ from plantbench.devices import gpu_available
 
 Batch = tuple[np.ndarray, np.ndarray]  # inputs, targets
 CPU_BATCH, GPU_BATCH = 8, 64  # for inference; on a CPU, a larger one falls out of the cache
+GPU_STEPS = 8  # queued at once
 KEPT = 3  # compiled architectures
 _compiled: OrderedDict[Hashable, keras.Model] = OrderedDict()
 
@@ -54,6 +56,7 @@ def initialised(build: Callable[..., keras.Model], architecture: tuple, seed: in
     """
     keras.utils.set_random_seed(seed)
     fresh = build(*architecture)
+    fresh.steps_per_execution = GPU_STEPS if gpu_available() else 1
     fresh.optimizer.build(fresh.trainable_variables)
     model = _compiled.pop((build, architecture), fresh)
     for variable, start in zip(_variables(model), _variables(fresh), strict=True):
@@ -82,14 +85,26 @@ def shuffled_batches(
         yield inputs[batch], targets[batch]
 
 
-def _mean_scores(model: keras.Model, step: Callable, batches: Iterable[Batch]) -> np.ndarray:
-    """The loss and the model's one metric, as `step` finds them."""
-    totals, count = np.zeros(2), 0
-    for inputs, targets in batches:
-        model.reset_metrics()
-        totals += np.multiply(step(scaled(inputs), scaled(targets)), len(inputs))
-        count += len(inputs)
-    return totals / count
+def _mean_scores(model: keras.Model, run: Callable, batches: Iterable[Batch]) -> np.ndarray:
+    """The loss and the model's one metric, after it has `run` through all the batches.
+
+    Keras then queues the steps, where a call for each would leave a GPU waiting in between.
+    """
+    faults = []
+
+    def stream() -> Iterator[Batch]:
+        try:
+            yield from ((scaled(inputs), scaled(targets)) for inputs, targets in batches)
+        except Exception as error:  # TensorFlow would turn it into one of its own
+            faults.append(error)
+
+    try:
+        run(stream(), verbose=0)
+    finally:
+        if faults:
+            raise faults[0]
+    scores = model.get_metrics_result()
+    return np.array([scores.pop("loss"), *scores.values()], dtype=float)
 
 
 class EarlyStopping(NamedTuple):
@@ -131,13 +146,13 @@ def train(
             break
         if anneal:
             model.optimizer.learning_rate = first_rate * (1 + np.cos(np.pi * epoch / epochs)) / 2
-        row = _mean_scores(model, model.train_on_batch, batches(epoch))
+        row = _mean_scores(model, partial(model.fit, shuffle=False), batches(epoch))
         if not np.isfinite(row).all():
             raise FloatingPointError(
                 f"training diverged in epoch {epoch + 1}; lower the learning rate"
             )
         if stopping:
-            row = np.r_[row, _mean_scores(model, model.test_on_batch, stopping.batches())]
+            row = np.r_[row, _mean_scores(model, model.evaluate, stopping.batches())]
         history.append(row)
         if stopping and stopping.best(history) == epoch:
             best = flat_weights(model)

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from plantbench.child import ONE_THREAD, KERAS, Child, ChildDied
+from plantbench.child import KERAS, NO_GPU, ONE_THREAD, Child, ChildDied
 from plantbench.engine.task import Task, Unkeyed, substitute
 from plantbench.errors import InputError
 from plantbench.models.factories import code_hash
@@ -50,7 +50,7 @@ class Own(Recipe):
             self.factory, lambda leaf: leaf.value if isinstance(leaf, Unkeyed) else leaf
         )
         kind = "saved" if self.table.file else self.table.kind
-        with closing(Child(ONE_THREAD | KERAS | {"CUDA_VISIBLE_DEVICES": ""})) as child:
+        with closing(Child(ONE_THREAD | KERAS | NO_GPU)) as child:
             try:
                 fault = child.call(
                     "plantbench.steps.contract:breach", factory, kind, len(self.graph.classes)

@@ -1,0 +1,65 @@
+"""What Keras has no operation for, in TensorFlow and in JAX."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import keras
+
+Tensor = Any
+ON_JAX = keras.backend.backend() == "jax"
+
+
+def vjp(function: Callable[..., Tensor], *inputs: Tensor) -> tuple[Tensor, Callable]:
+    """`function(*inputs)`, and its transposed Jacobian."""
+    if ON_JAX:
+        import jax
+
+        return jax.vjp(function, *inputs)
+    import tensorflow as tf
+
+    # Copies, or an input that is given twice would get both gradients, twice.
+    watched = [tf.identity(each) for each in inputs]
+    with tf.GradientTape() as tape:
+        tape.watch(watched)
+        output = function(*watched)
+    return output, lambda weights: tape.gradient(output, watched, weights, "zero")
+
+
+def compiled(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """As one graph, which takes seconds to make."""
+    if ON_JAX:
+        import jax
+
+        return jax.jit(function)
+    import tensorflow as tf
+
+    @cache
+    def graph(*specs: Any) -> Callable[..., Tensor]:
+        return tf.function(function, autograph=False).get_concrete_function(*specs)
+
+    def call(*inputs: Tensor) -> Tensor:
+        any_batch = (tf.TensorSpec((None, *x.shape[1:]), x.dtype) for x in inputs)
+        return graph(*any_batch)(*map(tf.convert_to_tensor, inputs))
+
+    return call
+
+
+@contextmanager
+def full_precision() -> Iterator[None]:
+    """A GPU otherwise multiplies with ten bits, and the rules divide by sums that nearly cancel."""
+    if ON_JAX:
+        import jax
+
+        with jax.default_matmul_precision("highest"):
+            yield
+        return
+    import tensorflow as tf
+
+    before = tf.config.experimental.tensor_float_32_execution_enabled()
+    tf.config.experimental.enable_tensor_float_32_execution(False)
+    try:
+        yield
+    finally:
+        tf.config.experimental.enable_tensor_float_32_execution(before)

@@ -1,4 +1,5 @@
 import json
+from collections import OrderedDict
 from functools import partial
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from plantbench.data.preprocess import model_pixels, network_input
 from plantbench.models import weights
 from plantbench.models.factories import Factory
 from plantbench.models.networks import autoencoder, classifier, dinov2, finetune, training, vgg, zoo
+from plantbench.models.networks.lean import OnePassNorm, SmallConv, UpsampledConv
 
 SMALL = vgg.Backbone("random", "random", 0.0625, 32)
 
@@ -20,13 +22,53 @@ SMALL = vgg.Backbone("random", "random", 0.0625, 32)
 @pytest.mark.parametrize("side", [2, 8])
 def test_upsampled_convolution_is_upsampling_then_convolution(side):
     x = np.random.default_rng(0).normal(size=(2, side, side + 1, 3)).astype("float32")
-    fused = autoencoder.UpsampledConv(4)
+    fused = UpsampledConv(4)
     plain = keras.layers.Conv2D(4, 5, padding="same", activation="relu")
     upsampled = keras.layers.UpSampling2D()(x)
     fused(x), plain(upsampled)
     for layer in (fused, plain):
         layer.set_weights([fused.get_weights()[0], np.arange(4.0) / 10])
     np.testing.assert_allclose(fused(x), plain(upsampled), atol=1e-5)
+
+
+@pytest.mark.parametrize("side", [1, 3, 8])
+def test_a_small_convolution_is_kerass(side):
+    x = np.random.default_rng(0).normal(size=(2, side, side + 1, 3)).astype("float32")
+    options = {"padding": "same", "activation": "relu", "bias_initializer": "normal"}
+    ours, plain = (kind(4, 3, **options) for kind in (SmallConv, keras.layers.Conv2D))
+    expected = plain(x)
+    ours.build(x.shape)
+    ours.set_weights(plain.get_weights())
+    np.testing.assert_allclose(ours(x), expected, atol=1e-5)
+
+
+def test_one_pass_batch_norm_is_kerass():
+    x = np.random.default_rng(0).normal(3, [0.5, 1, 9], (4, 5, 6, 3)).astype("float32")
+    ours, plain = OnePassNorm(momentum=0.9), keras.layers.BatchNormalization(momentum=0.9)
+    for learning in (True, False):
+        np.testing.assert_allclose(*(f(x, training=learning) for f in (ours, plain)), atol=1e-4)
+    np.testing.assert_allclose(ours.get_weights(), plain.get_weights(), rtol=1e-5)
+
+
+def test_queued_steps_train_like_single_ones_and_pass_on_a_fault(monkeypatch):
+    rng = np.random.default_rng(0)
+    data = rng.random((85, 2, 2, 32), dtype="float32"), rng.integers(2, size=85)
+    batches, histories = partial(training.shuffled_batches, *data, 8, 0), []
+    for on_gpu in (False, True):
+        monkeypatch.setattr(training, "gpu_available", lambda on_gpu=on_gpu: on_gpu)
+        monkeypatch.setattr(training, "_compiled", OrderedDict())
+        model = training.initialised(classifier.build, (SMALL, 2, 1e-4), 0)
+        stopping = training.EarlyStopping(lambda: batches(9), 9)
+        histories.append(training.train(model, batches, 3, NO_CHECKPOINT, stopping, anneal=True))
+    assert model.steps_per_execution > 1
+    np.testing.assert_allclose(*histories, rtol=1e-3)
+
+    def failing(epoch):
+        yield from batches(epoch)
+        raise Interrupted
+
+    with pytest.raises(Interrupted):
+        training.train(model, failing, 1, NO_CHECKPOINT)
 
 
 def test_the_full_networks_have_the_papers_sizes():

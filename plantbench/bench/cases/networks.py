@@ -56,13 +56,32 @@ def _backbone() -> Any:
     return Backbone("random", "random", 1.0, 64)
 
 
+def _stock(model: Any) -> Any:
+    """The same network and weights in Keras's own layers."""
+    import keras
+    from keras import layers
+
+    from plantbench.models.networks.lean import UpsampledConv
+
+    def copy(layer: Any) -> Any:
+        if isinstance(layer, UpsampledConv):
+            convolution = layers.Conv2D(layer.filters, 5, padding="same", activation="relu")
+            return keras.Sequential([layers.UpSampling2D(), convolution])
+        return getattr(layer, "stands_for", type(layer)).from_config(layer.get_config())
+
+    stock = keras.models.clone_model(model, clone_function=copy, recursive=True)
+    for own, theirs in zip(stock.variables, model.variables, strict=True):
+        own.assign(theirs)
+    return stock
+
+
 def _on_trunk(head: Any, optimizer: Any) -> Any:
     import keras
 
     from plantbench.models.networks.vgg import trunk
 
     (frozen := trunk(_backbone())).trainable = False
-    model = keras.Sequential([keras.Input((64, 64, 3)), frozen, head])
+    model = _stock(keras.Sequential([keras.Input((64, 64, 3)), frozen, head]))
     model.compile(optimizer, head.loss)
     return model
 
@@ -81,7 +100,6 @@ def _vgg16(trial: Trial, plain: bool) -> Work:
 
 def _autoencoder(trial: Trial, plain: bool) -> Work:
     import keras
-    from keras import layers
 
     from plantbench.models.networks import autoencoder, training, vgg
 
@@ -89,17 +107,7 @@ def _autoencoder(trial: Trial, plain: bool) -> Work:
     images = _images(trial.size, 64)
     if not plain:  # the trunk's output is computed once for a thousand epochs
         return _our_epoch(ours, None, training.apply(vgg.trunk(_backbone()), images), images, 1)
-    encoder, decoder = ours.layers
-    head = keras.Sequential([keras.Input(encoder.input_shape[1:]), encoder])
-    for layer in decoder.layers:
-        if isinstance(layer, autoencoder.UpsampledConv):
-            head.add(layers.UpSampling2D())
-            head.add(layers.Conv2D(layer.filters, 5, padding="same", activation="relu"))
-        else:
-            head.add(type(layer).from_config(layer.get_config() | {"name": None}))
-    head.set_weights(ours.get_weights())
-    head.loss = ours.loss
-    return _plain_epoch(_on_trunk(head, keras.optimizers.Adam(RATE)), images, images, 1)
+    return _plain_epoch(_on_trunk(ours, keras.optimizers.Adam(RATE)), images, images, 1)
 
 
 def densenet_weights(folder: Path) -> str:
@@ -150,7 +158,7 @@ def _densenet(trial: Trial, plain: bool) -> Work:
         trunk = finetune.trunk(factory, 2)
         return _our_epoch(training.initialised(finetune.head, (factory, 2, RATE), 0), trunk, *data)
     keras.utils.set_random_seed(0)
-    model = factory(2)
+    model = _stock(factory(2))
     model.compile(keras.optimizers.Adam(RATE), keras.losses.SparseCategoricalCrossentropy(True))
     return _plain_epoch(model, *data)
 

@@ -150,9 +150,10 @@ def _weighted(layer: Any, kind: str) -> list[Operation]:
 
 def operations_of(layer: Any, call: Callable[..., Tensor], input_shape: tuple) -> list[Operation]:
     """What a layer does, in order. `call` runs it on its input tensors."""
-    kind = type(layer).__name__
+    made_of = vars(type(layer)).get("stands_for", type(layer))
+    kind = made_of.__name__
     # A subclass may compute anything, and channels must come last.
-    if type(layer) is not getattr(keras.layers, kind, None):
+    if made_of is not getattr(keras.layers, kind, None):
         return [Operation(call)]
     if kind.startswith("Random") and kind != "RandomCrop":  # augmentation, for training only
         return []

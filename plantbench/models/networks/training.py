@@ -85,26 +85,39 @@ def shuffled_batches(
         yield inputs[batch], targets[batch]
 
 
-def _mean_scores(model: keras.Model, run: Callable, batches: Iterable[Batch]) -> np.ndarray:
-    """The loss and the model's one metric, after it has `run` through all the batches.
-
-    Keras then queues the steps, where a call for each would leave a GPU waiting in between.
+def _queued(model: keras.Model, batches: Iterable[Batch], training: bool) -> np.ndarray:
+    """Through `fit` or `evaluate`, which are slow to start but leave a GPU no wait
+    between steps.
     """
     faults = []
 
     def stream() -> Iterator[Batch]:
         try:
-            yield from ((scaled(inputs), scaled(targets)) for inputs, targets in batches)
+            yield from batches
         except Exception as error:  # TensorFlow would turn it into one of its own
             faults.append(error)
 
     try:
-        run(stream(), verbose=0)
+        (partial(model.fit, shuffle=False) if training else model.evaluate)(stream(), verbose=0)
     finally:
         if faults:
             raise faults[0]
     scores = model.get_metrics_result()
     return np.array([scores.pop("loss"), *scores.values()], dtype=float)
+
+
+def _mean_scores(model: keras.Model, batches: Iterable[Batch], training: bool) -> np.ndarray:
+    """The loss and the model's one metric."""
+    batches = ((scaled(inputs), scaled(targets)) for inputs, targets in batches)
+    if model.steps_per_execution > 1:
+        return _queued(model, batches, training)
+    step = model.train_on_batch if training else model.test_on_batch
+    totals, count = np.zeros(2), 0
+    for inputs, targets in batches:
+        model.reset_metrics()
+        totals += np.multiply(step(inputs, targets), len(inputs))
+        count += len(inputs)
+    return totals / count
 
 
 class EarlyStopping(NamedTuple):
@@ -146,13 +159,13 @@ def train(
             break
         if anneal:
             model.optimizer.learning_rate = first_rate * (1 + np.cos(np.pi * epoch / epochs)) / 2
-        row = _mean_scores(model, partial(model.fit, shuffle=False), batches(epoch))
+        row = _mean_scores(model, batches(epoch), training=True)
         if not np.isfinite(row).all():
             raise FloatingPointError(
                 f"training diverged in epoch {epoch + 1}; lower the learning rate"
             )
         if stopping:
-            row = np.r_[row, _mean_scores(model, model.evaluate, stopping.batches())]
+            row = np.r_[row, _mean_scores(model, stopping.batches(), training=False)]
         history.append(row)
         if stopping and stopping.best(history) == epoch:
             best = flat_weights(model)

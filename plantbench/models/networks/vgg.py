@@ -11,6 +11,7 @@ import numpy as np
 from keras import layers
 
 from plantbench.models import weights
+from plantbench.models.networks.lean import SmallConv
 from plantbench.models.networks.training import apply
 
 BLOCKS = ((64, 64), (128, 128), (256, 256, 256), (512, 512, 512), (512, 512, 512))
@@ -39,7 +40,7 @@ class Backbone:
             for full in block:
                 start = keras.initializers.HeNormal(seed=skipped + len(convolutions))
                 options = {"padding": "same", "activation": "relu", "kernel_initializer": start}
-                convolutions.append(layers.Conv2D(self.channels(full), 3, **options))
+                convolutions.append(SmallConv(self.channels(full), 3, **options))
                 model.add(convolutions[-1])
             model.add(layers.MaxPooling2D())
         if self.source != "random":

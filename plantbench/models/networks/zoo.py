@@ -10,6 +10,7 @@ import keras
 from keras import layers
 
 from plantbench.models import weights as pretrained
+from plantbench.models.networks.lean import OnePassNorm
 from plantbench.models.networks.vgg import BLOCKS, CONVOLUTIONS
 
 Tensor = Any
@@ -36,7 +37,7 @@ def _conv(x: Tensor, name: str, filters: int | None, side: int, stride: int = 1)
 
 
 def _norm(x: Tensor, name: str, activation: str | None = "relu") -> Tensor:
-    x = layers.BatchNormalization(momentum=MOMENTUM, epsilon=1e-5, name=name)(x)
+    x = OnePassNorm(momentum=MOMENTUM, epsilon=1e-5, name=name)(x)
     return layers.Activation(activation, name=f"{name}.active")(x) if activation else x
 
 

@@ -64,7 +64,7 @@ def read_rgb(path: Path, least_side: int | None = None) -> np.ndarray:
     with _opened(path) as image:
         if least_side:
             image.draft(None, (least_side, least_side))
-        image = ImageOps.exif_transpose(image)
+        ImageOps.exif_transpose(image, in_place=True)  # which also decodes it
     if image.mode.startswith("I;16"):  # Pillow's own conversion would clip, not scale
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
     elif image.mode in ("I", "F"):
@@ -72,7 +72,7 @@ def read_rgb(path: Path, least_side: int | None = None) -> np.ndarray:
     if image.has_transparency_data:
         white = Image.new("RGBA", image.size, "white")
         image = Image.alpha_composite(white, image.convert("RGBA"))
-    return np.asarray(image.convert("RGB"))
+    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
 
 
 def read_mask(path: Path, photograph: Path) -> np.ndarray:

@@ -20,6 +20,7 @@ from plantbench.engine.task import Output, Ref, digest
 
 FORMAT = 1
 SUFFIX = ".zarr.zip"
+CHUNK = 2**22  # bytes
 ALWAYS_CHECKED = 2**23  # bytes; a larger file is checked in full only if it has been touched
 
 
@@ -35,9 +36,19 @@ def _array_digest(array: np.ndarray) -> str:
 
 
 def write_array(group: Any, name: str, dimensions: list[str], array: np.ndarray) -> None:
-    dtype = str if array.dtype.kind in "UT" else array.dtype
-    shape = array.shape
-    group.create_array(name, shape=shape, dtype=dtype, dimension_names=dimensions)[...] = array
+    """In chunks of whole rows, with a codec that is quick to read: a fit reads them each epoch."""
+    from zarr.codecs import BloscCodec
+
+    rows = max(1, min(len(array), CHUNK // max(1, array[:1].nbytes))) if array.ndim else None
+    group.create_array(
+        name,
+        shape=array.shape,
+        dtype=str if array.dtype.kind in "UT" else array.dtype,
+        chunks=(rows, *(max(1, side) for side in array.shape[1:])) if rows else (),
+        compressors=BloscCodec(cname="lz4", shuffle="noshuffle"),
+        dimension_names=dimensions,
+        config={"write_empty_chunks": True},  # looking for them takes a pass
+    )[...] = array
 
 
 class Result(Mapping):
@@ -131,7 +142,7 @@ class Store:
             with partial.open("wb") as stream:
                 with zipfile.ZipFile(stream, "w") as archive:
                     for name, content in members.items():
-                        archive.writestr(name, content.to_bytes())
+                        archive.writestr(name, content.as_numpy_array().data)
                     archive.comment = _listing(archive)
                 stream.flush()
                 os.fsync(stream.fileno())

@@ -4,6 +4,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial.distance import cdist
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import NuSVC
@@ -81,8 +82,12 @@ def _decisions(
         svm.fit(train, codes)
     except ValueError as error:
         raise Degenerate(str(error)) from None
-    decisions = svm.decision_function(test)
-    return -decisions[:, None] if decisions.ndim == 1 else decisions
+    # What `decision_function` gives, several times faster.
+    ends = np.cumsum(svm.n_support_)[:-1]
+    kernels = np.split(np.exp(-gamma * cdist(test, svm.support_vectors_, "sqeuclidean")), ends, 1)
+    sums = [k @ w.T for k, w in zip(kernels, np.split(svm.dual_coef_, ends, 1), strict=True)]
+    pairs = [sums[i][:, j - 1] + sums[j][:, i] for i, j in combinations(range(len(sums)), 2)]
+    return (np.transpose(pairs) + svm.intercept_) * (-1 if len(sums) == 2 else 1)
 
 
 def _platt(

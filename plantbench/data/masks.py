@@ -4,7 +4,7 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from plantbench.data.preprocess import framed
+from plantbench.data.preprocess import excess_green, framed
 
 WORKING_SIDE = 128
 GREENNESS = 0.12  # excess green as a share of R + G + B
@@ -61,11 +61,16 @@ def segment(rgb: np.ndarray) -> np.ndarray:
     return np.asarray(full) > 127
 
 
+def vegetation(rgb: np.ndarray) -> np.ndarray:
+    """(H, W): the green pixels. It can't tell one plant from its neighbour."""
+    return excess_green(rgb)[..., 0] > GREENNESS * np.maximum(rgb.sum(-1), 100)
+
+
 def plant_in(rgb: np.ndarray, mask: np.ndarray | None) -> np.ndarray:
     return segment(rgb) if mask is None else framed(mask, rgb.shape[:2]) > 0
 
 
-def widened(plant: np.ndarray, share: float) -> np.ndarray:
+def widened(plant: np.ndarray, share: float = 0) -> np.ndarray:
     """By a share of the image's side, and at least two pixels."""
     margin = max(2, share * np.sqrt(plant.size))
     return ndimage.distance_transform_edt(~plant) <= margin if plant.any() else plant

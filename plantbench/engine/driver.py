@@ -55,8 +55,7 @@ class Driver:
         return self.ledger.seconds_left(self.cluster.workers().total(), elapsed)
 
     def _pool(self, task: Task) -> str:
-        pools = self.cluster.pools
-        return task.step.pool if task.step.pool in pools else pools[0]
+        return task.step.pool_among(self.cluster.pools)
 
     def _dispatch(self) -> None:
         ledger = self.ledger

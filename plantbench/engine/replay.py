@@ -43,9 +43,7 @@ def replay(
     released = [place for place, count in enumerate(unmet) if not count]
     while True:
         for place in released:
-            pool = (
-                tasks[place].step.pool if tasks[place].step.pool in workers else next(iter(workers))
-            )
+            pool = tasks[place].step.pool_among(list(workers))
             heapq.heappush(ready[pool], (-longest[tasks[place]], place))
         for pool, queue in ready.items():
             while queue and free[pool]:

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -35,6 +35,10 @@ class Step:
     @property
     def address(self) -> str:
         return f"{self.function.__module__}:{self.name}"
+
+    def pool_among(self, pools: Sequence[str]) -> str:
+        """The first takes the work of any pool that is absent."""
+        return self.pool if self.pool in pools else pools[0]
 
     def task(self, name: str, seconds: float = 0.1, /, **arguments: Any) -> "Task":
         return Task(name, self, arguments, seconds)

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from plantbench.data.masks import vegetation, widened
 from plantbench.data.preprocess import thumbnail
 from plantbench.engine.task import Output, step
-from plantbench.explain.plant_share import relevance_on_plant, vegetation
+from plantbench.explain.scores import share_inside
 from plantbench.steps.classify import select
 from plantbench.steps.data import Photos
 
@@ -42,7 +43,7 @@ def significance(maps: np.ndarray, permutations: int, seed: int) -> Output:
     return {name: ("map row column", p) for name, p in test._asdict().items()}
 
 
-@step(version=1)
+@step(version=2)
 def photographs(index: np.ndarray, maps: np.ndarray, **photos: Any) -> Output:
     """The explained images, and the share of each map on the plant: its mask, or what is green."""
     data, side = Photos(**photos).data, maps.shape[1]
@@ -53,10 +54,10 @@ def photographs(index: np.ndarray, maps: np.ndarray, **photos: Any) -> Output:
             plants.append(vegetation(thumbnail(pictures[-1], side)))
         else:
             plants.append(np.asarray(Image.fromarray(mask > 0).resize((side, side))))
-    share, chance = np.transpose(list(map(relevance_on_plant, maps, plants)))
+    near = np.array(list(map(widened, plants)))  # a network sees a leaf by its edge
     return {
         "picture": ("example picture_row picture_column colour", pictures),
         "plant": ("example row column", plants),
-        "on_plant": ("example", share),
-        "on_plant_by_chance": ("example", chance),
+        "on_plant": ("example", list(map(share_inside, np.maximum(maps, 0), near))),
+        "on_plant_by_chance": ("example", near.mean((1, 2))),
     }

@@ -32,7 +32,7 @@ class _Scheduler(WithoutHTTP, Scheduler):
 class Cluster:
     """A context manager. Until it is entered it starts nothing, and can be asked to `describe`."""
 
-    pools: tuple[str, ...] = ("cpu",)  # the first takes the work of any pool that is absent
+    pools: tuple[str, ...] = ("cpu",)
     checkpoint_seconds: float = 60
     client: Client
 

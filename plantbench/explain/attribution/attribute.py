@@ -7,10 +7,9 @@ import keras
 import numpy as np
 from keras import ops
 from numpy.typing import ArrayLike
-from xxhash import xxh3_64_intdigest
 
 from plantbench.errors import InputError
-from plantbench.explain.attribution.backend import full_precision
+from plantbench.explain.attribution.backend import checksums, full_precision
 from plantbench.explain.attribution.methods import BATCH, LARGEST, METHODS
 from plantbench.explain.attribution.network import Network
 
@@ -22,8 +21,7 @@ def _network(model: keras.Model, weights_checksums: tuple[int, ...]) -> Network:
 
 
 def _flattened(model: keras.Model) -> Network:
-    views = (np.asarray(ops.convert_to_tensor(each)) for each in model.weights)  # not copies
-    return _network(model, tuple(xxh3_64_intdigest(view.data) for view in views))
+    return _network(model, checksums(model))
 
 
 @full_precision()

@@ -6,6 +6,8 @@ from functools import cache
 from typing import Any
 
 import keras
+import numpy as np
+from xxhash import xxh3_64_intdigest
 
 Tensor = Any
 ON_JAX = keras.backend.backend() == "jax"
@@ -63,3 +65,13 @@ def full_precision() -> Iterator[None]:
         yield
     finally:
         tf.config.experimental.enable_tensor_float_32_execution(before)
+
+
+def checksums(model: keras.Model) -> tuple[int, ...]:
+    """Of its weights. Reading them one by one would take as long as a small map does."""
+    values = [each.value for each in model.weights]
+    if values and not ON_JAX:
+        import tensorflow as tf
+
+        values = tf.identity_n(values)
+    return tuple(xxh3_64_intdigest(np.asarray(each).data) for each in values)

@@ -1,7 +1,7 @@
 """Keras layers as the five kinds of operation that the rules tell apart."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -55,17 +55,22 @@ class Linear(Operation):
 
     kernel: Tensor
     bias: Tensor | None
-    # Where it is known: a tape would repeat the forward pass, and find the kernel's gradient too.
-    transposed: Callable[[Tensor, Tensor], Tensor] | None = None
+    # To the kernel with which `function` is the transposed map, where there is one. A tape would
+    # repeat the forward pass, and find the kernel's gradient too.
+    turn: Callable[[Tensor], Tensor] | None = None
+    turned: Tensor | None = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "turned", self.turn and self.turn(self.kernel))
 
     def __call__(self, *inputs: Tensor) -> Tensor:
         weighted = self.function(*inputs, self.kernel)
         return weighted if self.bias is None else weighted + self.bias
 
     def pull(self, inputs: list[Tensor], received: Tensor) -> Sequence[Tensor]:
-        if self.transposed is None:
+        if self.turned is None:
             return super().pull(inputs, received)
-        return [self.transposed(received, self.kernel)]
+        return [self.function(received, self.turned)]
 
     def with_kernel(self, kernel: Tensor) -> "Linear":
         """And no bias."""
@@ -113,18 +118,18 @@ def _scale(layer: Any, shape: tuple) -> Scale:
             ops.ravel(layer(ops.full((1,) * (len(shape) - 1) + shape[-1:], x))) for x in (0.0, 1.0)
         )
         factor = one - offset
-    return Scale(ops.multiply, factor, offset, ops.multiply)
+    return Scale(ops.multiply, factor, offset, ops.copy)
 
 
 def _convolution(kernel: Tensor, bias: Tensor | None, **geometry: Any) -> Linear:
     function, size = partial(ops.conv, **geometry), tuple(kernel.shape[:2])
 
-    def transposed(received: Tensor, weights: Tensor) -> Tensor:
-        return function(received, ops.swapaxes(ops.flip(weights, (0, 1)), 2, 3))
+    def turn(weights: Tensor) -> Tensor:
+        return ops.swapaxes(ops.flip(weights, (0, 1)), 2, 3)
 
     keeps_grid = size == (1, 1) or (geometry["padding"] == "same" and size[0] * size[1] % 2)
     known = keeps_grid and set(geometry["strides"]) == {1}
-    return Linear(function, kernel, bias, transposed if known else None)
+    return Linear(function, kernel, bias, turn if known else None)
 
 
 def _weighted(layer: Any, kind: str) -> list[Operation]:

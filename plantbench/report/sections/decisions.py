@@ -34,9 +34,7 @@ class Decisions(NamedTuple):
                 share, chance = images.on_plant.values, images.on_plant_by_chance.values
                 right = maps.predicted.values == data.labels.label.values[maps["index"].values]
                 order = np.argsort(chance - share)
-                judged = order[
-                    (right & (chance > LEAST_PLANT) & (chance < 0.9) & ~np.isnan(share))[order]
-                ]
+                judged = order[(right & (chance > LEAST_PLANT) & (chance < 0.9))[order]]
                 suspicious = judged[share[judged] <= chance[judged]][::-1]
                 return cls(protocol, model, maps, test, images, judged, suspicious)
         return None

@@ -10,6 +10,7 @@ from plantbench.errors import InputError
 SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm")
 SEPARATORS = ",;\t|"
 OTHER_NAMES = {"file": ("filename", "file_name", "file name", "image", "path"), "label": ("class",)}
+CONTROL = re.compile(r"[\0-\x08\x0e-\x1f]")
 Row = tuple[int, list[str]]  # line number, cells
 
 
@@ -95,7 +96,7 @@ def _records(
             raise InputError(
                 f"{place} has {len(cells)} cells, but there are {len(header)} columns."
             )
-        if re.search(r"[\0-\x08\x0e-\x1f]", "".join(cells)):
+        if CONTROL.search("".join(cells)):
             raise InputError(f"{place} holds a control character: {cells}.")
         record = dict.fromkeys(header, "") | dict(zip(header, cells, strict=False))
         if empty := [name for name in required if not record[name]]:

@@ -138,3 +138,13 @@ def test_bad_annotations_are_named(tmp_path, spoil, message):
     spoil(tmp_path)
     with pytest.raises(pb.InputError, match=message):
         pb.load_dataset(tmp_path)
+
+
+def test_a_class_name_loses_its_outer_spaces_and_must_be_text(tmp_path):
+    save(tmp_path / "images/p é.png")
+    coco(tmp_path, [(" weed ", 4, 2, 6, 6)])
+    assert pb.load_dataset(tmp_path).labels.tolist() == ["weed"]
+    for name in (None, " ", "weed\0"):
+        coco(tmp_path, [(name, 4, 2, 6, 6)])
+        with pytest.raises(pb.InputError, match="for its class's name"):
+            pb.load_dataset(tmp_path)

@@ -13,6 +13,7 @@ import yaml
 from plantbench.data.dataset import Sample
 from plantbench.data.images import Header, read_header
 from plantbench.data.layouts.tree import Tree, composed, split_named, split_of
+from plantbench.data.tables import CONTROL
 from plantbench.errors import InputError
 
 OVERHANG = 2  # pixels past the edge, which tools leave by rounding
@@ -56,8 +57,10 @@ def _sample(
     )
     if right <= left or bottom <= top:
         raise ValueError(f"a box of {label!r} in {file} is empty")
+    if not label.strip() or CONTROL.search(label):
+        raise ValueError(f"a box in {file} has {label!r} for its class's name")
     box = left, top, right - left, bottom - top
-    return Sample(file, composed(label), file, box, split=split_of(file))
+    return Sample(file, composed(label.strip()), file, box, split=split_of(file))
 
 
 def coco(tree: Tree, files: list[str]) -> list[Sample]:
@@ -67,7 +70,7 @@ def coco(tree: Tree, files: list[str]) -> list[Sample]:
             continue
         with reading(tree.root / file, "COCO"):
             content = json.loads(text)
-            names = {each["id"]: str(each["name"]) for each in content["categories"]}
+            names = {each["id"]: "" if each["name"] is None else str(each["name"]) for each in content["categories"]}
             images = {each["id"]: each for each in content["images"]}
             split = next(filter(None, map(split_named, re.split(r"[/_.]", file))), "")
             for each in (each for each in content["annotations"] if not each.get("iscrowd")):

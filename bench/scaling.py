@@ -1,16 +1,19 @@
-"""How the work spreads: the demo measured on one and two workers, and the full sweep predicted.
+"""How the work spreads over workers: measured on the demo, and predicted for the full sweep.
 
-    python bench/scaling.py CARROT RUN... [--out FILE.csv]
+    python bench/scaling.py demo [--out FILE.csv]
+    python bench/scaling.py sweep CARROT RUN... [--out FILE.csv]
 
-The RUNs are finished factors studies of the carrot images. Each step's rough cost is scaled to what
-it took in the last of them that has it, and the full sweep's graph is replayed with those times.
-The first 329 carrot boxes stand in for beet. The demo is replayed too, as a check of the method.
+`demo` runs on one and two workers, and is also replayed from its tasks' times, as a check.
+
+For `sweep`, the RUNs are finished factors studies of the carrot images. Each step's rough cost is
+scaled to what its median task took in the last of them that has it, and the full sweep's graph is
+replayed with those times. The first 329 carrot boxes stand in for beet.
 """
 
 import argparse
 import tempfile
 import time
-from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
 import pandas as pd
@@ -30,74 +33,58 @@ GPUS, CPU_WORKERS, BEET_BOXES = (4, 8, 16, 32, 64), 8, 329
 
 
 def measured_times(run: Path, data: Dataset) -> dict[Task, float]:
-    def group(name: str) -> xr.Dataset:
-        return xr.open_dataset(run / "results.zarr", group=name, engine="zarr")
-
-    about, table = group("/").attrs, group("_tasks")
-    seconds = dict(zip(table["name"].values.tolist(), table.seconds.values, strict=True))
-    study = Factors(
-        validated(JobSettings, about["settings"]), dict.fromkeys(about["datasets"], data)
+    """Tasks with one key are computed once, so all but the first take no time."""
+    about, table = (
+        xr.open_dataset(run / "results.zarr", group=name, engine="zarr") for name in ("/", "_tasks")
     )
-    return {t: seconds[t.name] for t in with_dependencies(study.results()) if t.name in seconds}
+    repeated = pd.Index(table.key.values.tolist()).duplicated()
+    seconds = dict(
+        zip(table["name"].values.tolist(), table.seconds.values * ~repeated, strict=True)
+    )
+    settings = validated(JobSettings, about.settings)
+    tasks = with_dependencies(Factors(settings, dict.fromkeys(about.datasets, data)).results())
+    return {task: seconds[task.name] for task in tasks if task.name in seconds}
 
 
-def demo_rows() -> list[list]:
-    rows = []
+def demo() -> Iterator[tuple[str, int, float]]:
     for workers in (1, 2):
         with tempfile.TemporaryDirectory() as scratch:
             start = time.perf_counter()
             out = pb.run("demo", out=scratch, workers=workers).out
-            rows.append(["demo", "measured", workers, time.perf_counter() - start])
+            yield "measured, with start-up and report", workers, time.perf_counter() - start
             seconds = measured_times(out, pb.load_dataset(out / "synthetic-field"))
-        rows.append(
-            [
-                "demo",
-                "its tasks, replayed",
-                workers,
-                replay(list(seconds), seconds, {"cpu": workers}),
-            ]
-        )
-    return rows
+        yield "its tasks, replayed", workers, replay(list(seconds), seconds, {"cpu": workers})
 
 
-def sweep_rows(carrot: Dataset, runs: list[Path]) -> list[list]:
+def sweep(carrot: Dataset, runs: list[Path]) -> Iterator[tuple[str, int, float]]:
     pace = {}
     for run in runs:
-        took, guessed = Counter(), Counter()
-        for task, seconds in measured_times(run, carrot).items():
-            took[task.step] += seconds
-            guessed[task.step] += task.seconds
-        pace |= {step: took[step] / guessed[step] for step in took}
+        times = measured_times(run, carrot).items()
+        ratios = [(task.step.name, took / task.seconds) for task, took in times if took > 0]
+        pace |= pd.DataFrame(ratios).groupby(0)[1].median().to_dict()
     datasets = {"carrot": carrot, "beet": carrot.subset(range(BEET_BOXES))}
     tasks = with_dependencies(Factors(load_job(str(SWEEP), False, {}).settings, datasets).results())
-    seconds = {task: task.seconds * pace.get(task.step, 1) for task in tasks}
-    path = critical_path(tasks, seconds)
-    print(
-        f"{len(tasks)} tasks, {sum(seconds.values()) / 3600:.0f} worker hours. The critical path:"
-    )
-    print(*(f"{seconds[task]:9.0f} s  {task.name}" for task in path), sep="\n")
-    print(
-        "Steps with no measured time:", {task.step.name for task in tasks if task.step not in pace}
-    )
-    return [
-        [
-            "full sweep",
-            "predicted",
-            count,
-            replay(tasks, seconds, {"gpu": count, "cpu": CPU_WORKERS}),
-        ]
-        for count in GPUS
-    ]
+    seconds = {task: task.seconds * pace.get(task.step.name, 1) for task in tasks}
+    by_step = pd.Series(seconds.values(), [task.step.name for task in tasks]).groupby(level=0)
+    for name, times in by_step:
+        yield f"all of {name}, {'scaled' if name in pace else 'guessed'}", 1, times.sum()
+    for task in critical_path(tasks, seconds):
+        yield f"on the critical path: {task.name}", 1, seconds[task]
+    for count in GPUS:
+        yield "predicted", count, replay(tasks, seconds, {"gpu": count, "cpu": CPU_WORKERS})
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("carrot")
-    parser.add_argument("runs", nargs="+", type=Path)
+    parser.add_argument("job", choices=["demo", "sweep"])
+    parser.add_argument("carrot", nargs="?")
+    parser.add_argument("runs", nargs="*", type=Path)
     parser.add_argument("--out", type=Path)
     args = parser.parse_args()
-    rows = sweep_rows(pb.load_dataset(args.carrot), args.runs) + demo_rows()
-    table = pd.DataFrame(rows, columns=["job", "kind", "workers", "seconds"]).round()
+    if args.job == "sweep" and not args.runs:
+        parser.error("sweep needs the carrot images and at least one run")
+    rows = demo() if args.job == "demo" else sweep(pb.load_dataset(args.carrot), args.runs)
+    table = pd.DataFrame(rows, columns=["what", "workers", "seconds"]).round(1)
     print(table.to_string(index=False))
     if args.out:
         table.to_csv(args.out, index=False)

@@ -26,7 +26,7 @@ def trunk(pixels: np.ndarray, backbone: dict, view_seed: int | None) -> Output:
     return {"encoded": ("image row column channel", trunk_output(net, images))}
 
 
-@step(version=2, gpu=True)
+@step(version=3, gpu=True)
 def vgg16(
     encoded: np.ndarray,
     views: list[Mapping[str, Any]],

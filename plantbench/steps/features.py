@@ -58,7 +58,7 @@ def pca_again(pixels: np.ndarray, size: dict, fold: np.ndarray | None, test_fold
     return extractors.PixelPCA(pixels[_training(len(pixels), fold, test_fold)], **size).transform
 
 
-@step(version=2, gpu=True)
+@step(version=3, gpu=True)
 def gplvm(
     pixels: np.ndarray,
     size: dict,
@@ -84,7 +84,7 @@ def gplvm_again(
     return extractors.PixelGPLVM(pixels[_training(len(pixels), fold, test_fold)], adopt).transform
 
 
-@step(version=2, gpu=True)
+@step(version=3, gpu=True)
 def autoencoder(
     pixels: np.ndarray,
     encoded: np.ndarray,

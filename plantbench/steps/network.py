@@ -42,7 +42,7 @@ def _logits(model: Any, probabilities: bool, inputs: np.ndarray) -> np.ndarray:
     return np.log(np.maximum(outputs, 1e-45)) if probabilities else outputs
 
 
-@step(version=1, gpu=True)
+@step(version=2, gpu=True)
 def network(
     images: Shards,
     encoded: list[Shards],

@@ -1,5 +1,4 @@
 import json
-from collections import OrderedDict
 from functools import partial
 from pathlib import Path
 
@@ -56,11 +55,10 @@ def test_queued_steps_train_like_single_ones_and_pass_on_a_fault(monkeypatch):
     batches, histories = partial(training.shuffled_batches, *data, 8, 0), []
     for on_gpu in (False, True):
         monkeypatch.setattr(training, "gpu_available", lambda on_gpu=on_gpu: on_gpu)
-        monkeypatch.setattr(training, "_compiled", OrderedDict())
         model = training.initialised(classifier.build, (SMALL, 2, 1e-4), 0)
         stopping = training.EarlyStopping(lambda: batches(9), 9)
         histories.append(training.train(model, batches, 3, NO_CHECKPOINT, stopping, anneal=True))
-    assert model.steps_per_execution > 1
+    assert model.history.epoch == [0]  # it went through `fit`
     np.testing.assert_allclose(*histories, rtol=1e-3)
 
     def failing(epoch):

@@ -46,7 +46,6 @@ def _our_epoch(
         return train(model, lambda _: batches, 1, NO_CHECKPOINT)[0, 0]
 
     first = epoch(BATCH, 1)
-    epoch(BATCH, model.steps_per_execution)  # which a GPU compiles anew
     return lambda: (epoch(len(inputs), passes), first)[1]
 
 

@@ -70,7 +70,10 @@ def coco(tree: Tree, files: list[str]) -> list[Sample]:
             continue
         with reading(tree.root / file, "COCO"):
             content = json.loads(text)
-            names = {each["id"]: "" if each["name"] is None else str(each["name"]) for each in content["categories"]}
+            names = {
+                each["id"]: "" if each["name"] is None else str(each["name"])
+                for each in content["categories"]
+            }
             images = {each["id"]: each for each in content["images"]}
             split = next(filter(None, map(split_named, re.split(r"[/_.]", file))), "")
             for each in (each for each in content["annotations"] if not each.get("iscrowd")):

@@ -157,5 +157,5 @@ def embed(p: Parameters, fitted: Posterior, features: Array, Y_new: Array) -> Ar
         return value, fixed._replace(mean=d_mean, variance=d_variance)
 
     start = p._replace(mean=p.mean[nearest], variance=p.variance.mean(0)[None])
-    # In nats for each image: a mean is then within about 1% of its own uncertainty.
-    return _climb(target, start, Y_new.shape[1], 1e-5 * len(Y_new), 1000, Checkpoint())[0].mean
+    # In nats for each image: means then lie within a few thousandths of the optimum.
+    return _climb(target, start, Y_new.shape[1], 1e-6 * len(Y_new), 1000, Checkpoint())[0].mean

@@ -13,7 +13,6 @@ from plantbench.devices import gpu_available
 
 Batch = tuple[np.ndarray, np.ndarray]  # inputs, targets
 CPU_BATCH, GPU_BATCH = 8, 64  # for inference; on a CPU, a larger one falls out of the cache
-GPU_STEPS = 8  # queued at once
 KEPT = 3  # compiled architectures
 _compiled: OrderedDict[Hashable, keras.Model] = OrderedDict()
 
@@ -56,7 +55,6 @@ def initialised(build: Callable[..., keras.Model], architecture: tuple, seed: in
     """
     keras.utils.set_random_seed(seed)
     fresh = build(*architecture)
-    fresh.steps_per_execution = GPU_STEPS if gpu_available() else 1
     fresh.optimizer.build(fresh.trainable_variables)
     model = _compiled.pop((build, architecture), fresh)
     for variable, start in zip(_variables(model), _variables(fresh), strict=True):
@@ -109,7 +107,7 @@ def _queued(model: keras.Model, batches: Iterable[Batch], training: bool) -> np.
 def _mean_scores(model: keras.Model, batches: Iterable[Batch], training: bool) -> np.ndarray:
     """The loss and the model's one metric."""
     batches = ((scaled(inputs), scaled(targets)) for inputs, targets in batches)
-    if model.steps_per_execution > 1:
+    if gpu_available():
         return _queued(model, batches, training)
     step = model.train_on_batch if training else model.test_on_batch
     totals, count = np.zeros(2), 0

@@ -1,6 +1,7 @@
 """What a data set holds, and what is wrong with it."""
 
 from collections import Counter
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
@@ -18,6 +19,7 @@ from plantbench.report.page import render
 from plantbench.report.words import Table
 
 SHEET_COLUMNS, SHEET_CLASSES, THUMBNAIL = 10, 150, 96
+NAMES = 0.22  # of the sheet's width
 PRINTED = 10  # lines of each kind of fault; the page has all
 
 
@@ -53,8 +55,8 @@ def _contact_sheet(data: Dataset) -> Figure:
             rng.permutation(np.flatnonzero(data.labels == name))[:SHEET_COLUMNS]
         ):
             row[2:-2, column, 2:-2] = framed(data.images[i], (THUMBNAIL, THUMBNAIL), pad=True)
-    figure = Figure((WIDTH, 0.3 + 0.7 * len(names)), layout="constrained")
-    panel = figure.subplots()
+    figure = Figure((WIDTH, (1 - NAMES) * WIDTH / SHEET_COLUMNS * len(names)))
+    panel = figure.add_axes((NAMES, 0, 1 - NAMES, 1))
     panel.imshow(sheet.reshape(len(names) * (THUMBNAIL + 4), -1, 3))
     panel.set_yticks(
         (np.arange(len(names)) + 0.5) * (THUMBNAIL + 4), [name[:28] for name in names], size=8
@@ -124,7 +126,7 @@ def inspect(
         summary, Table(["Class", "Images", "Groups"], rows), faults, folder / "inspection.html"
     )
     html = render(
-        "inspection.html", folder, name=data.name, found=found, sheet=_contact_sheet(data)
+        "inspection.html", folder, name=data.name, found=found, sheet=partial(_contact_sheet, data)
     )
     found.page.write_text(html, encoding="utf-8")
     return found

@@ -1,6 +1,8 @@
 """What a timing case is, and how one implementation of it is measured."""
 
 import os
+import subprocess
+import sys
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -46,7 +48,7 @@ class Case:
     unit: str  # of its sizes
     sizes: Sequence[int]
     ours: Mapping[str, Implementation]
-    baselines: Mapping[str, Implementation] = field(default_factory=dict)  # ratios are to the first
+    baselines: Mapping[str, Implementation] = field(default_factory=dict)  # at most one
     same: Callable[[Any, Any], bool] = field(default=close(1e-3))
     floor: float | None = None  # the least ratio
     goal: float | None = None
@@ -68,6 +70,10 @@ def on_gpu(case: Case, sizes: Sequence[int]) -> Case:
         moved(case.baselines),
         case.same,
     )
+
+
+def shell(*arguments: Any) -> None:
+    subprocess.run([sys.executable, "-m", "plantbench", *map(str, arguments)], check=True)
 
 
 class Measurement(NamedTuple):

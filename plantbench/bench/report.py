@@ -1,11 +1,12 @@
 """The timing report's page, and what it flags."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullFormatter
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from plantbench.bench.record import KEY
 from plantbench.report.drawing import GREEN, INK, MUTED, ORANGE, panels
@@ -37,37 +38,33 @@ def _target(row: dict) -> str:
     if np.isnan(row["floor"] + row["ratio"]):
         return ""
     if row["ratio"] >= row["goal"]:
-        return f"goal of {row['goal']:g}× met"
-    return f"floor of {row['floor']:g}× {'met' if row['ratio'] >= row['floor'] else 'MISSED'}"
+        return "goal met"
+    return "floor met" if row["ratio"] >= row["floor"] else f"MISSES {row['floor']:g}×"
 
 
 def _table(timings: pd.DataFrame) -> Table:
-    rows = [
-        [
-            r["case"],
-            str(r["size"]),
-            r["implementation"] + " (GPU)" * (r["device"] == "gpu"),
-            _time(r["seconds"]),
-            f"±{(r['slowest'] - r['fastest']) / r['seconds'] / 2:.0%}",
-            "" if np.isnan(r["ratio"]) else f"{r['ratio']:.1f}×",
-            f"{r['peak_mb']}",
-            ", ".join(filter(None, [r["answer"], _target(r)])),
-        ]
-        for r in timings.to_dict("records")
-    ]
-    return Table(
-        [
-            "Case",
-            "Size",
-            "Implementation",
-            "Median",
-            "Spread",
-            "Ratio",
-            "Peak MB",
-            "Answer, target",
-        ],
-        rows,
-    )
+    """A row for each of our timings, beside its baseline's."""
+
+    def spread(r: dict) -> str:
+        return f"{_time(r['seconds'])} ±{(r['slowest'] - r['fastest']) / r['seconds'] / 2:.0%}"
+
+    theirs = {(r["case"], r["size"]): r for r in timings[~timings.ours].to_dict("records")}
+    rows = []
+    for r in timings[timings.ours].to_dict("records"):
+        way = r["implementation"].removeprefix("plantbench").strip("_")
+        baseline = theirs.get((r["case"], r["size"]))
+        rows.append(
+            [
+                r["case"] + f" ({way})" * bool(way),
+                str(r["size"]),
+                spread(r),
+                f"{baseline['implementation']}: {spread(baseline)}" if baseline else "",
+                f"{r['ratio']:.1f}×" if baseline else "",
+                str(r["peak_mb"]) + (f" / {baseline['peak_mb']}" if baseline else ""),
+                "DIFFERS" if r["answer"] == "DIFFERS" else _target(r),
+            ]
+        )
+    return Table(["Case", "Size", "Ours", "Baseline", "Ratio", "Peak MB", "Target"], rows)
 
 
 def _curves(timings: pd.DataFrame) -> Figure | None:
@@ -88,7 +85,11 @@ def _curves(timings: pd.DataFrame) -> Figure | None:
             )
             panel.fill_between(own["size"], own.fastest, own.slowest, color=colour, alpha=0.2)
         panel.set_xticks(sizes := sorted(set(rows["size"])), list(map(str, sizes)))
-        panel.xaxis.set_minor_formatter(NullFormatter())
+        low, high = panel.get_ylim()
+        panel.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 50 * low else (1,)))
+        panel.yaxis.set_major_formatter("{x:g}")
+        for axis in (panel.xaxis, panel.yaxis):
+            axis.set_minor_formatter(NullFormatter())
         panel.tick_params(which="both", labelsize=6)
         panel.set_title(str(name), size=7.5)
         panel.set_xlabel(rows.unit.iloc[0], size=7)
@@ -110,14 +111,18 @@ def write(timings: pd.DataFrame, earlier: pd.DataFrame | None, folder: Path) -> 
         flags += [f"{where}: its answer DIFFERS from the baseline's."] * (
             row["answer"] == "DIFFERS"
         )
-    cases = timings.drop_duplicates("case")[["case", "about", "unit"]].to_numpy().tolist()
+    cases = (
+        timings.drop_duplicates("case")[["case", "about", "unit", "floor", "goal"]]
+        .fillna(0)
+        .to_dict("records")
+    )
     html = render(
         "bench.html",
         folder,
         flags=flags,
         notes=timings.attrs["notes"],
         timings=_table(timings),
-        curves=_curves(timings),
+        curves=partial(_curves, timings),
         cases=cases,
         hardware=Table(["", "This run"], list(map(list, timings.attrs["hardware"].items()))),
     )

@@ -61,7 +61,10 @@ class Files:
 
 
 def render(template: str, folder: Path, **values: Any) -> str:
-    """Any page in the report's style. Its figures and tables go into `folder`."""
+    """Any page in the report's style. Its figures and tables go into `folder`.
+
+    The template must call whatever draws a figure, since the style holds only in here.
+    """
     for kind in ("figures", "tables"):
         (folder / kind).mkdir(parents=True, exist_ok=True)
     templates = Environment(

@@ -1,15 +1,13 @@
 """Whole commands, from the shell and from Python. A cold run starts from an empty folder."""
 
 import json
-import subprocess
-import sys
 import tempfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from plantbench.bench.case import Case, Implementation, Trial, Work
+from plantbench.bench.case import Case, Implementation, Trial, Work, shell
 
 SMALL = {
     "cv.folds": 3,
@@ -30,10 +28,7 @@ AUDIT = SMALL | {
     "planted.rates": [1.0],
     "planted.artefacts": ["tag"],
 }
-
-
-def _shell(*arguments: Any) -> None:
-    subprocess.run([sys.executable, "-m", "plantbench", *map(str, arguments)], check=True)
+SETTINGS = {"factors": FACTORS, "audit": AUDIT}
 
 
 def _field(trial: Trial, count: int) -> Path:
@@ -43,12 +38,15 @@ def _field(trial: Trial, count: int) -> Path:
     return folder if folder.exists() else write_field(folder, plots=count // 8)
 
 
-def _run(study: str, data: Path, out: Path, workers: int = 1) -> None:
-    options = [
-        f"--set={key}={json.dumps(value)}"
-        for key, value in (AUDIT if study == "audit" else FACTORS).items()
-    ]
-    _shell("run", study, "--data", data, "--out", out, "--workers", workers, *options)
+def _run(study: str, data: Path, out: Path) -> None:
+    options = [f"--set={key}={json.dumps(value)}" for key, value in SETTINGS[study].items()]
+    shell("run", study, "--data", data, "--out", out, "--workers", 1, *options)
+
+
+def _run_in_python(study: str, data: Path, out: Path) -> None:
+    from plantbench import run
+
+    run(study, data, out, settings=SETTINGS[study], workers=1)
 
 
 def _finished(trial: Trial) -> tuple[Path, Path]:
@@ -58,18 +56,17 @@ def _finished(trial: Trial) -> tuple[Path, Path]:
     return data, out
 
 
-def _cold(study: str) -> Implementation:
+def _cold(run: Callable[[str, Path, Path], None], study: str) -> Implementation:
     def prepare(trial: Trial) -> Work:
-        data, _ = _finished(trial)  # which has also compiled what numba caches
-        return lambda: _run(study, data, Path(tempfile.mkdtemp(dir=trial.scratch)))
+        _finished(trial)  # which compiles what numba caches
+        data = _field(trial, trial.size)
+        return lambda: run(study, data, Path(tempfile.mkdtemp(dir=trial.scratch)))
 
     return Implementation(prepare, warm_up=False)
 
 
-def _rerun_in_python(trial: Trial) -> Work:
-    from plantbench import run
-
-    return partial(run, "factors", *_finished(trial), settings=FACTORS)
+def _again(run: Callable[[str, Path, Path], None]) -> Implementation:
+    return Implementation(lambda trial: partial(run, "factors", *_finished(trial)))
 
 
 def _predicting(call: Callable[[Path, Path], Any]) -> Implementation:
@@ -87,7 +84,7 @@ def _predict_in_python(out: Path, images: Path) -> int:
 def _command(
     name: str, about: str, arguments: Callable[[Trial], list], limit: float | None = None
 ) -> Case:
-    ours = {"command": Implementation(lambda trial: partial(_shell, *arguments(trial)))}
+    ours = {"command": Implementation(lambda trial: partial(shell, *arguments(trial)))}
     return Case(name, about, "runs", (1,), ours, limit=limit)
 
 
@@ -99,23 +96,18 @@ CASES = [
         "A run with everything stored",
         "runs",
         (1,),
-        {
-            "command": Implementation(lambda trial: partial(_run, "factors", *_finished(trial))),
-            "python": Implementation(_rerun_in_python),
-        },
+        {"command": _again(_run), "python": _again(_run_in_python)},
         limit=5,
     ),
     _command("report", "plantbench report", lambda trial: ["report", _finished(trial)[1]]),
     Case(
         "run",
-        "A cold factors study of 160 images, without networks",
-        "runs",
-        (1,),
-        {"command": _cold("factors")},
+        "A cold factors study, without networks",
+        "images",
+        (160, 800),
+        {"command": _cold(_run, "factors"), "python": _cold(_run_in_python, "factors")},
     ),
-    Case(
-        "audit.run", "A cold audit of PCA on 160 images", "runs", (1,), {"command": _cold("audit")}
-    ),
+    Case("audit.run", "A cold audit of PCA", "images", (160,), {"command": _cold(_run, "audit")}),
     Case(
         "predict",
         "Labels and maps from a GP-LVM that is already refitted",
@@ -123,7 +115,7 @@ CASES = [
         (8, 80),
         {
             "command": _predicting(
-                lambda out, images: _shell("predict", out, images, "--model", "gplvm")
+                lambda out, images: shell("predict", out, images, "--model", "gplvm")
             ),
             "python": _predicting(_predict_in_python),
         },

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from plantbench.bench.case import Case, Implementation, Trial, Work, close
+from plantbench.bench.case import Case, Implementation, Trial, Work, close, shell
 
 PHOTOGRAPHS, SHAPE = 6, (224, 224)
 
@@ -48,6 +48,11 @@ def _inspect(trial: Trial) -> Work:
     return lambda: inspect(folder, trial.scratch / "inspection").summary
 
 
+def _inspect_command(trial: Trial) -> Work:
+    folder = _photographs(trial, 128, trial.size)
+    return lambda: shell("inspect", folder, "--out", trial.scratch / "inspection")
+
+
 def _features(trial: Trial) -> np.ndarray:
     return np.random.default_rng(0).standard_normal((trial.size, 2**18), dtype=np.float32)
 
@@ -88,7 +93,10 @@ CASES = [
         "Checking images, finding duplicates, and the page",
         "images",
         (200, 2000),
-        {"plantbench": Implementation(_inspect)},
+        {
+            "python": Implementation(_inspect),
+            "command": Implementation(_inspect_command, warm_up=False),
+        },
     ),
     Case(
         "store",

@@ -189,3 +189,10 @@ def test_a_training_copy_of_a_test_image_is_left_out(field, tmp_path):
     )
     assert pd.read_csv(run.out / "predictions.csv").p_crop.tolist() == [0.5] * 12
     assert "1 training images were left out" in run.report.read_text()
+
+
+def test_a_class_name_is_not_read_as_tex_on_the_contact_sheet(field, tmp_path):
+    for number, name in enumerate(["$_$", "5$ or 6$"]):
+        (tmp_path / "data" / name).mkdir(parents=True)
+        shutil.copy(field / f"images/00-{number}.png", tmp_path / "data" / name)
+    assert pb.inspect(tmp_path / "data", tmp_path / "page").page.exists()

@@ -42,3 +42,4 @@ def batches(
             del found
             for rows in np.array_split(rng.permutation(len(index)), -(-len(index) // size)):
                 yield values[rows], label[index[rows]]
+            del values  # before the next are read

@@ -13,7 +13,7 @@ from plantbench.data.preprocess import model_pixels, network_input
 from plantbench.models import weights
 from plantbench.models.factories import Factory
 from plantbench.models.networks import autoencoder, classifier, dinov2, finetune, training, vgg, zoo
-from plantbench.models.networks.lean import OnePassNorm, SmallConv, UpsampledConv
+from plantbench.models.networks.lean import OnePassNorm, Recomputed, SmallConv, UpsampledConv
 
 SMALL = vgg.Backbone("random", "random", 0.0625, 32)
 
@@ -47,6 +47,21 @@ def test_one_pass_batch_norm_is_kerass():
     for learning in (True, False):
         np.testing.assert_allclose(*(f(x, training=learning) for f in (ours, plain)), atol=1e-4)
     np.testing.assert_allclose(ours.get_weights(), plain.get_weights(), rtol=1e-5)
+
+
+def test_recomputing_changes_no_gradient():
+    x = np.random.default_rng(0).normal(size=(4, 16, 16, 3)).astype("float32")
+
+    def trained(kind):
+        keras.utils.set_random_seed(0)
+        first, last = (keras.layers.Conv2D(4, 1, use_bias=False) for _ in range(2))
+        block = kind([OnePassNorm(), keras.layers.ReLU(), last])
+        model = keras.Sequential([keras.Input(x.shape[1:]), first, block])
+        model.compile(keras.optimizers.SGD(1.0), "mse")
+        model.train_on_batch(x, np.ones((4, 16, 16, 4)))
+        return training.flat_weights(model)
+
+    np.testing.assert_allclose(trained(Recomputed), trained(keras.Sequential), atol=1e-5)
 
 
 def test_queued_steps_train_like_single_ones_and_pass_on_a_fault(monkeypatch):

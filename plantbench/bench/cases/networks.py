@@ -125,7 +125,7 @@ def densenet_weights(folder: Path) -> str:
     if not file.exists():
         keras.utils.set_random_seed(0)
         rng, tensors = np.random.default_rng(0), {}
-        for layer in zoo.densenet121((32, 32, 3), 1).layers[:-1]:
+        for layer in zoo.named_layers(zoo.densenet121((32, 32, 3), 1)):
             for part, value in zip(zoo.PARTS, layer.get_weights(), strict=False):
                 varied = (
                     value.transpose(3, 2, 0, 1)

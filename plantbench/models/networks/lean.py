@@ -5,10 +5,12 @@ Attribution takes one that `stands_for` a stock layer to be that layer.
 
 from typing import Any
 
+import keras
 import numpy as np
 from keras import layers, ops
 
 MOST_PIXELS = 16  # of an image that is quicker as matrix products, which copy no kernel
+LEAST_RECOMPUTED = 256  # pixels
 
 
 def _taps(side: int, size: int, scale: int) -> np.ndarray:
@@ -43,11 +45,35 @@ class OnePassNorm(layers.BatchNormalization):
     def call(self, x: Any, training: bool | None = None) -> Any:
         if not (training and self.trainable):
             return super().call(x)
+        factor, offset = self.learn(x)
+        return x * factor + offset
+
+    def learn(self, x: Any) -> tuple[Any, Any]:
+        """The factor and offset for this batch, which also moves the running statistics."""
         mean = ops.mean(x, (0, 1, 2))
         variance = ops.relu(ops.mean(ops.square(x), (0, 1, 2)) - ops.square(mean))
         for moving, now in [(self.moving_mean, mean), (self.moving_variance, variance)]:
             moving.assign(moving * self.momentum + now * (1 - self.momentum))
-        return ops.batch_normalization(x, mean, variance, -1, self.beta, self.gamma, self.epsilon)
+        factor = self.gamma * ops.rsqrt(variance + self.epsilon)
+        return factor, self.beta - mean * factor
+
+
+class Recomputed(keras.Sequential):
+    """Of a `OnePassNorm`, a ReLU and a convolution with no bias.
+
+    A training step keeps only a large input, and finds what the convolution saw again for the
+    gradient. That saves a third of a DenseNet's activations.
+    """
+
+    def call(self, x: Any, training: bool | None = None) -> Any:
+        norm, _, conv = self.layers
+        if not (training and self.trainable) or x.shape[1] * x.shape[2] < LEAST_RECOMPUTED:
+            return super().call(x, training=training)
+
+        def rest(x: Any, factor: Any, offset: Any, kernel: Any) -> Any:
+            return conv.convolution_op(ops.relu(x * factor + offset), kernel)
+
+        return keras.remat(rest)(x, *norm.learn(x), ops.copy(conv.kernel))
 
 
 class SmallConv(layers.Conv2D):

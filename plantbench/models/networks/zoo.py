@@ -4,19 +4,21 @@ Layers carry timm's names, by which the pretrained weights are loaded. From thos
 last stage trains, unless `train_all`.
 """
 
+from functools import partial
 from typing import Any
 
 import keras
 from keras import layers
 
 from plantbench.models import weights as pretrained
-from plantbench.models.networks.lean import OnePassNorm
+from plantbench.models.networks.lean import OnePassNorm, Recomputed
 from plantbench.models.networks.vgg import BLOCKS, CONVOLUTIONS
 
 Tensor = Any
 Shape = tuple[int, int, int]
 MOMENTUM = 0.9  # of batch norm; with Keras's own, a short fit predicts from stale statistics
 PARTS = ("weight", "bias", "running_mean", "running_var")  # of a layer, in Keras's order
+BatchNorm = partial(OnePassNorm, momentum=MOMENTUM, epsilon=1e-5)
 
 
 def normalised(images: Tensor) -> Tensor:
@@ -37,13 +39,18 @@ def _conv(x: Tensor, name: str, filters: int | None, side: int, stride: int = 1)
 
 
 def _norm(x: Tensor, name: str, activation: str | None = "relu") -> Tensor:
-    x = OnePassNorm(momentum=MOMENTUM, epsilon=1e-5, name=name)(x)
+    x = BatchNorm(name=name)(x)
     return layers.Activation(activation, name=f"{name}.active")(x) if activation else x
 
 
 def _stem(images: Tensor, conv: str, norm: str) -> Tensor:
     x = _norm(_conv(normalised(images), conv, 64, 7, 2), norm)
     return layers.MaxPooling2D(3, 2)(layers.ZeroPadding2D(1)(x))
+
+
+def named_layers(model: keras.Model) -> list[keras.Layer]:
+    """All that may have pretrained weights: nested ones too, but not the last."""
+    return [inner for each in model.layers[:-1] for inner in getattr(each, "layers", [each])]
 
 
 def _classifier(
@@ -61,7 +68,7 @@ def _classifier(
     model = keras.Model(images, layers.Dense(n_classes, kernel_initializer=start)(pooled))
     if weights == "random":
         return model
-    for layer in model.layers[:-1]:
+    for layer in named_layers(model):
         if parts := PARTS[: len(layer.weights)]:
             tensors = pretrained.read(network, weights, [f"{layer.name}.{p}" for p in parts])
             pairs = zip(tensors, layer.weights, strict=True)
@@ -80,7 +87,8 @@ def densenet121(
         last_stage = x
         for number in range(1, count + 1):
             name = f"features.denseblock{block}.denselayer{number}"
-            y = _conv(_norm(x, f"{name}.norm1"), f"{name}.conv1", 128, 1)
+            bottleneck = layers.Conv2D(128, 1, use_bias=False, name=f"{name}.conv1")
+            y = Recomputed([BatchNorm(name=f"{name}.norm1"), layers.ReLU(), bottleneck])(x)
             y = _conv(_norm(y, f"{name}.norm2"), f"{name}.conv2", 32, 3)
             x = layers.Concatenate()([x, y])
         if block < 4:

@@ -1,6 +1,7 @@
 """The command line. Each command imports what it needs, so that --help answers at once."""
 
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -166,7 +167,8 @@ def init(
     from plantbench import starter
 
     print("Wrote", ", ".join(map(str, starter.write(folder, data))))
-    print(f"Name your data in {folder / 'job.toml'}, and run it with `plantbench run --quick`.")
+    job = shlex.quote(str(folder / "job.toml"))
+    print(f"{'Next' if data else f'Name your data in {job}. Then'}: plantbench run {job} --quick")
 
 
 @app.command()

@@ -78,7 +78,7 @@ class _Family:
 
     def _measure(self, case: Case, name: str, device: str, trial: Trial) -> Measurement | None:
         if (name, device) not in self.children:
-            child = Child(ONE_THREAD | KERAS | (NO_GPU if device == "cpu" else {}))
+            child = Child({**ONE_THREAD, **KERAS, **(NO_GPU if device == "cpu" else {})})
             self.children[name, device] = self.stack.enter_context(closing(child))
         try:
             return self.children[name, device].call(

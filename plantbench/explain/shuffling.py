@@ -5,7 +5,8 @@ import numpy as np
 from plantbench.devices import Array
 
 # SplitMix64 (Steele, Lea and Flood 2014), of which only the upper half is used.
-STRIDE, FIRST, SECOND = np.uint64([0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB])
+STRIDE = np.uint64(0x9E3779B97F4A7C15)
+FIRST, SECOND = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
 
 
 def fisher_yates(state: np.uint64, order: Array) -> None:

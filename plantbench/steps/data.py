@@ -33,17 +33,24 @@ class Photos:
     def __iter__(self) -> Iterator[np.ndarray]:
         return map(self.image, range(len(self.data)))
 
+    def _unmarked(self, i: int) -> np.ndarray:
+        """Planting is slow in a large photograph, so all of a trial's are reduced alike."""
+        rgb = self.data.images[i]
+        if self.artefact and (scale := self.artefact["longest"] / max(rgb.shape)) < 1:
+            return framed(rgb, [max(1, round(scale * side)) for side in rgb.shape[:2]])
+        return rgb
+
     def artefact_region(self, i: int) -> np.ndarray:
         assert self.artefact
-        plant = plant_in(self.data.images[i], self.data.masks[i])
+        plant = plant_in(self._unmarked(i), self.data.masks[i])
         return backgrounds.artefact_region(self.artefact["kind"], plant, self.artefact["seeds"][i])
 
     def image(self, i: int, marked: bool | None = None) -> np.ndarray:
         """`marked` overrules whether it has the artefact."""
         if self.artefact and (self.artefact["on"][i] if marked is None else marked):
             kind, region = self.artefact["kind"], self.artefact_region(i)
-            return backgrounds.with_artefact(self.data.images[i], kind, region)
-        return self.data.images[i]
+            return backgrounds.with_artefact(self._unmarked(i), kind, region)
+        return self._unmarked(i)
 
     def with_plant(self, i: int, shape: list[int]) -> tuple[np.ndarray, np.ndarray]:
         """The image stretched to this shape, and where its plant is."""

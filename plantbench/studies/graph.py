@@ -25,7 +25,10 @@ def fold_count(settings: JobSettings, dataset: Dataset) -> int:
 
 
 class Graph:
-    """`recipes` are by model. An `artefact` has a `kind`, and `on` and `seeds` for each image."""
+    """`recipes` are by model.
+
+    An `artefact` has a `kind`, the images' `longest` side, and `on` and `seeds` for each image.
+    """
 
     def __init__(
         self,

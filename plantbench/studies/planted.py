@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from plantbench.data.dataset import Dataset
+from plantbench.data.dataset import LARGEST_INPUT, Dataset
 from plantbench.engine.task import Task
 from plantbench.errors import InputError
 from plantbench.steps.explanations import with_steps
@@ -43,6 +43,7 @@ def planted_trial(
     on = np.isin(np.arange(len(some)), members[: int(np.ceil(rate * len(members)))])
     artefact = {
         "kind": kind,
+        "longest": LARGEST_INPUT,
         "on": on.tolist(),
         "seeds": rng.integers(2**31, size=len(on)).tolist(),
     }

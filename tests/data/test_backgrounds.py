@@ -3,6 +3,7 @@ import pytest
 
 import plantbench as pb
 from plantbench.data import backgrounds, masks
+from plantbench.steps.data import Photos
 
 
 def test_the_description_of_a_background_has_nothing_of_the_plant(leaves):
@@ -53,3 +54,13 @@ def test_automatic_masks_match_coffees(real_data):
         np.mean([masks.overlap(masks.segment(data.images[i]), data.masks[i] > 0) for i in masked])
         > 0.95
     )
+
+
+def test_a_large_photograph_is_reduced_whether_or_not_it_gets_the_artefact(leaves):
+    data = pb.load_dataset(leaves).subset([0, 1])
+    source = {"root": data.root, "samples": data.samples, "hash": "image_hash"}
+    artefact = {"kind": "tag", "longest": 40, "on": [True, False], "seeds": [0, 0]}
+    marked, plain = Photos(source, data.image_hash, artefact)
+    assert marked.shape == plain.shape == (40, 40, 3)
+    tagged = [(image == backgrounds.TAG_COLOUR).all(-1).any() for image in (marked, plain)]
+    assert tagged == [True, False]

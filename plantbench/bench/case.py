@@ -1,21 +1,14 @@
-"""What a timing case is, and how one implementation of it is measured."""
+"""What a timing case is."""
 
-import os
 import subprocess
 import sys
-import threading
-import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import psutil
 
-ENOUGH_SECONDS, LEAST_REPEATS, MOST_REPEATS = 1.5, 2, 9
 Work = Callable[[], Any]  # what is timed; it returns its answer on the host, so a GPU has finished
 
 
@@ -74,46 +67,3 @@ def on_gpu(case: Case, sizes: Sequence[int]) -> Case:
 
 def shell(*arguments: Any) -> None:
     subprocess.run([sys.executable, "-m", "plantbench", *map(str, arguments)], check=True)
-
-
-class Measurement(NamedTuple):
-    seconds: list[float]
-    peak_mb: float  # of the process and its children, libraries included
-    answer: Any
-
-
-def _watch_memory(peaks: list[int], done: threading.Event) -> None:
-    process, children, ticks = psutil.Process(), list[psutil.Process](), 0
-    while True:
-        with suppress(psutil.Error):
-            if ticks % 10 == 0:  # looking for children takes milliseconds
-                children = process.children(recursive=True)
-            peaks.append(sum(p.memory_info().rss for p in [process, *children] if p.is_running()))
-        if done.wait(0.05):
-            return
-        ticks += 1
-
-
-def measure(family: str, name: str, implementation: str, trial: Trial, log: Path) -> Measurement:
-    """In a child process, whose chatter goes to the `log`."""
-    with log.open("a") as stream:
-        for descriptor in (1, 2):
-            os.dup2(stream.fileno(), descriptor)
-    case = next(
-        c for c in import_module(f"plantbench.bench.cases.{family}").CASES if c.name == name
-    )
-    chosen = {**case.ours, **case.baselines}[implementation]
-    work, seconds, peaks, done = chosen.prepare(trial), list[float](), [0], threading.Event()
-    if chosen.warm_up:
-        work()
-    threading.Thread(target=_watch_memory, args=(peaks, done), daemon=True).start()
-    try:
-        while len(seconds) < LEAST_REPEATS or (
-            sum(seconds) < ENOUGH_SECONDS and len(seconds) < MOST_REPEATS
-        ):
-            start = time.perf_counter()
-            answer = work()
-            seconds.append(time.perf_counter() - start)
-    finally:
-        done.set()
-    return Measurement(seconds, max(*peaks, psutil.Process().memory_info().rss) / 2**20, answer)

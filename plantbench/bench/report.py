@@ -46,7 +46,8 @@ def _table(timings: pd.DataFrame) -> Table:
     """A row for each of our timings, beside its baseline's."""
 
     def spread(r: dict) -> str:
-        return f"{_time(r['seconds'])} ±{(r['slowest'] - r['fastest']) / r['seconds'] / 2:.0%}"
+        half_range = (r["slowest"] - r["fastest"]) / r["seconds"] / 2
+        return _time(r["seconds"]) + (f" ±{half_range:.0%}" if half_range else ", once")
 
     theirs = {(r["case"], r["size"]): r for r in timings[~timings.ours].to_dict("records")}
     rows = []

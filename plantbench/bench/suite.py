@@ -10,12 +10,14 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from plantbench.bench.case import Case, Implementation, Measurement, Trial
+from plantbench.bench.case import Case, Implementation, Trial
+from plantbench.bench.stopwatch import Lap
 from plantbench.child import KERAS, NO_GPU, ONE_THREAD, Child, ChildDied, ChildError, last_line
 from plantbench.errors import InputError
 from plantbench.strict_settings import suggestion
 
 FAMILIES = ("files", "gplvm", "statistics", "networks", "oneclass", "attribution", "commands")
+STOPWATCH = "plantbench.bench.stopwatch"
 
 
 def cases() -> Iterator[tuple[str, Case]]:
@@ -55,6 +57,12 @@ def _present(need: str) -> bool:
     return find_spec(need) is not None
 
 
+def _enough(laps: list[Lap]) -> bool:
+    """Nine short laps, three of a second or so, two long ones, or one that is very long."""
+    seconds = sum(lap.seconds for lap in laps)
+    return seconds >= {1: 15, 2: 8}.get(len(laps), 1.5) or len(laps) == 9
+
+
 class _Family:
     """Cases that share their scratch folder and their processes, and so what those have loaded."""
 
@@ -76,42 +84,52 @@ class _Family:
                 usable[name] = each
         return usable
 
-    def _measure(self, case: Case, name: str, device: str, trial: Trial) -> Measurement | None:
+    def _child(self, name: str, device: str) -> Child:
         if (name, device) not in self.children:
             child = Child({**ONE_THREAD, **KERAS, **(NO_GPU if device == "cpu" else {})})
             self.children[name, device] = self.stack.enter_context(closing(child))
+        return self.children[name, device]
+
+    def _laps(
+        self, case: Case, usable: dict[str, Implementation], size: int
+    ) -> dict[str, list[Lap]]:
+        """They take turns, so that a slow spell of the machine falls on all alike."""
+        laps, reference = dict[str, list[Lap]](), None
         try:
-            return self.children[name, device].call(
-                "plantbench.bench.case:measure", self.name, case.name, name, trial, self.log
-            )
+            for name, each in usable.items():
+                what = self.name, case.name, name, Trial(size, self.scratch, reference), self.log
+                laps[name] = [self._child(name, each.device).call(f"{STOPWATCH}:prepare", *what)]
+                reference = reference if name in case.ours else laps[name][0].answer
+            while waiting := [name for name in laps if not _enough(laps[name])]:
+                for name in waiting:
+                    child = self._child(name, usable[name].device)
+                    laps[name].append(child.call(f"{STOPWATCH}:lap"))
         except (ChildError, ChildDied) as error:
-            self._note(f"FAILED: {name} in {case.name} at {trial.size}: {last_line(error)}")
+            self._note(f"FAILED: {name} in {case.name} at {size}: {last_line(error)}")
             self.log.write_text(f"{self.log.read_text()}{error}\n")
-            self.children.pop((name, device)).close()
-            return None
+            self.children.pop((name, usable[name].device)).close()
+            return {}
+        return laps
 
     def rows(self, case: Case) -> Iterator[dict[str, Any]]:
         ours = self._usable(case, case.ours)
-        usable = self._usable(case, case.baselines) | ours if ours else {}
+        baselines = self._usable(case, case.baselines) if ours else {}
         for size in case.sizes:
-            reference = None
-            for name, each in usable.items():
-                trial, answer = Trial(size, self.scratch, reference), ""
-                if (found := self._measure(case, name, each.device, trial)) is None:
-                    continue
-                if name not in ours:
-                    reference = found.answer
-                elif reference is not None:
-                    answer = "same" if case.same(found.answer, reference) else "DIFFERS"
-                seconds = median(found.seconds)
-                print(f"{case.name:38}{size:>6} {name:22}{seconds:9.4f} s {answer}", flush=True)
+            found = self._laps(case, usable := baselines | ours, size)
+            for name, laps in found.items():
+                seconds, answer = [lap.seconds for lap in laps], ""
+                for baseline in baselines if name in ours else ():
+                    same = case.same(laps[-1].answer, found[baseline][-1].answer)
+                    answer = "same" if same else "DIFFERS"
+                line = f"{case.name:38}{size:>6} {name:16}{median(seconds):9.4f} s {answer}"
+                print(line, flush=True)
                 yield {
                     "case": case.name,
                     "size": size,
                     "implementation": name,
-                    "device": each.device,
-                    "peak_mb": round(found.peak_mb),
-                    "repeats": found.seconds,
+                    "device": usable[name].device,
+                    "peak_mb": round(max(lap.peak_mb for lap in laps)),
+                    "repeats": seconds,
                     "ours": name in ours,
                     "answer": answer,
                     **{k: getattr(case, k) for k in ("about", "unit", "floor", "goal", "limit")},

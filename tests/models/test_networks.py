@@ -64,6 +64,22 @@ def test_recomputing_changes_no_gradient():
     np.testing.assert_allclose(trained(Recomputed), trained(keras.Sequential), atol=1e-5)
 
 
+def test_the_fused_optimiser_is_rmsprop():
+    x = np.random.default_rng(0).normal(size=(4, 1024)).astype("float32")
+
+    def trained(kind):
+        keras.utils.set_random_seed(0)
+        model = keras.Sequential([keras.Input((1024,)), keras.layers.Dense(1024)])
+        model.compile(kind(0.01), "mse")
+        for rate in (0.01, 0.002):
+            model.optimizer.learning_rate = rate
+            model.train_on_batch(x, x)
+        return training.flat_weights(model)
+
+    expected = trained(keras.optimizers.RMSprop)
+    np.testing.assert_allclose(trained(classifier.FusedRMSprop), expected, atol=1e-5)
+
+
 def test_queued_steps_train_like_single_ones_and_pass_on_a_fault(monkeypatch):
     rng = np.random.default_rng(0)
     data = rng.random((85, 2, 2, 32), dtype="float32"), rng.integers(2, size=85)

@@ -84,7 +84,9 @@ def _predict_in_python(out: Path, images: Path) -> int:
 def _command(
     name: str, about: str, arguments: Callable[[Trial], list], limit: float | None = None
 ) -> Case:
-    ours = {"command": Implementation(lambda trial: partial(shell, *arguments(trial)))}
+    ours = {
+        "command": Implementation(lambda trial: partial(shell, *arguments(trial)), warm_up=False)
+    }
     return Case(name, about, "runs", (1,), ours, limit=limit)
 
 
@@ -104,7 +106,7 @@ CASES = [
         "run",
         "A cold factors study, without networks",
         "images",
-        (160, 800),
+        (160, 640),
         {"command": _cold(_run, "factors"), "python": _cold(_run_in_python, "factors")},
     ),
     Case("audit.run", "A cold audit of PCA", "images", (160,), {"command": _cold(_run, "audit")}),

@@ -222,7 +222,7 @@ _TRAINED = [
     _against_keras(
         "autoencoder", "An epoch at full size", (8, 24), _autoencoder, floor=1.5, goal=3
     ),
-    _against_keras("densenet121", "Eight passes of fine-tuning at 128 px", (8, 24), _densenet),
+    _against_keras("densenet121", "Eight passes of fine-tuning at 128 px", (8, 16), _densenet),
 ]
 CASES = [
     *_TRAINED,

@@ -1,9 +1,27 @@
 """The part of the paper's CNN that trains: block 5 and the head, from trunk output to logits."""
 
+import math
+from functools import partial
+from typing import Any
+
 import keras
 from keras import layers
 
 from plantbench.models.networks.vgg import Backbone
+
+LEAST_FUSED = 2**20  # weights; for fewer, compiling costs more than it saves
+
+
+class FusedRMSprop(keras.optimizers.RMSprop):
+    """TensorFlow on a CPU would make nine passes over a large kernel; XLA makes one."""
+
+    def update_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:
+        step = partial(super().update_step, variable=variable)
+        if keras.backend.backend() == "tensorflow" and math.prod(variable.shape) >= LEAST_FUSED:
+            import tensorflow as tf
+
+            step = tf.function(step, jit_compile=True, autograph=False)
+        step(gradient, learning_rate=keras.ops.cast(learning_rate, variable.dtype))
 
 
 def build(backbone: Backbone, n_classes: int, learning_rate: float) -> keras.Sequential:
@@ -13,7 +31,7 @@ def build(backbone: Backbone, n_classes: int, learning_rate: float) -> keras.Seq
     model.add(layers.Dense(n_classes))
     model.compile(
         # Keras 3 moved ε inside the square root; this value comes close to Keras 2's rule.
-        keras.optimizers.RMSprop(learning_rate, epsilon=1e-14),
+        FusedRMSprop(learning_rate, epsilon=1e-14),
         keras.losses.SparseCategoricalCrossentropy(from_logits=True),
         metrics=[keras.metrics.SparseCategoricalAccuracy()],
     )

@@ -60,7 +60,7 @@ def _present(need: str) -> bool:
 def _enough(laps: list[Lap]) -> bool:
     """Nine short laps, three of a second or so, two long ones, or one that is very long."""
     seconds = sum(lap.seconds for lap in laps)
-    return seconds >= {1: 15, 2: 8}.get(len(laps), 1.5) or len(laps) == 9
+    return seconds >= {1: 15, 2: 5}.get(len(laps), 1.5) or len(laps) == 9
 
 
 class _Family:

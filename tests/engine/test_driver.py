@@ -99,3 +99,16 @@ def test_a_workers_memory_stays_flat_over_50_network_fits(run):
     megabytes = [run.results[str(number)]["megabytes"] for number in range(50)]
     print("resident MB:", [round(each) for each in megabytes])
     assert max(megabytes[10:]) < 1.1 * max(megabytes[:10])
+
+
+def test_a_local_worker_is_not_given_up_after_a_long_sleep():
+    with LocalCluster(print, 1) as cluster:
+
+        async def wake():
+            for worker in cluster.scheduler.workers.values():
+                worker.last_seen -= 3600
+            if check := cluster.scheduler.periodic_callbacks.get("worker-ttl"):
+                await check.callback()
+
+        cluster.client.sync(wake)
+        assert cluster.workers()["cpu"] == 1

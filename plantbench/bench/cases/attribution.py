@@ -180,7 +180,7 @@ def _case(
         f"attribution.{method}",
         about,
         "images",
-        (1, 2) if options else (1, 16),
+        (1,) if options else (1, 8),
         ours,
         theirs,
         close(tolerance),

@@ -107,9 +107,9 @@ CASES = [
         "A cold factors study, without networks",
         "images",
         (160, 640),
-        {"command": _cold(_run, "factors"), "python": _cold(_run_in_python, "factors")},
+        {"command": _cold(_run, "factors")},
     ),
-    Case("audit.run", "A cold audit of PCA", "images", (160,), {"command": _cold(_run, "audit")}),
+    Case("audit.run", "A cold audit of PCA", "images", (160,), {"python": _cold(_run_in_python, "audit")}),
     Case(
         "predict",
         "Labels and maps from a GP-LVM that is already refitted",

@@ -13,7 +13,6 @@ from plantbench.engine.worker import WithoutHTTP
 
 DASK_SETTINGS = {
     "distributed.scheduler.allowed-failures": 0,  # the driver decides what to try again
-    "distributed.scheduler.worker-ttl": "120s",
     "distributed.worker.profile.enabled": False,
     "distributed.diagnostics.nvml": False,
     # Dask's watch over itself would cost a twentieth of a core.
@@ -34,6 +33,7 @@ class Cluster:
 
     pools: tuple[str, ...] = ("cpu",)
     checkpoint_seconds: float = 60
+    lost_after: float | None = 120  # seconds without a word from a worker
     client: Client
 
     def __init__(self, say: Callable[[str], None]) -> None:
@@ -67,7 +67,8 @@ class Cluster:
     def _start_scheduler(
         self, workers: dict[str, Any], security: Security | None = None, **listen: Any
     ) -> None:
-        self._exits.enter_context(dask.config.set(DASK_SETTINGS))
+        patience = {"distributed.scheduler.worker-ttl": self.lost_after}
+        self._exits.enter_context(dask.config.set(DASK_SETTINGS | patience))
         options = {"security": security, "dashboard": False, **listen}
         self._dask = self._exits.enter_context(
             SpecCluster(

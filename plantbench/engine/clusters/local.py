@@ -31,6 +31,8 @@ def visible_gpus() -> list[str]:
 class LocalCluster(Cluster):
     """A CPU worker for each core, as memory allows; with the `gpu` extra, one for each GPU too."""
 
+    lost_after = None  # they can't be, but after a laptop's sleep or Ctrl-Z they would seem so
+
     def __init__(self, say: Callable[[str], None], workers: int | None) -> None:
         super().__init__(say)
         affordable = psutil.virtual_memory().total // BYTES_PER_WORKER

@@ -12,6 +12,7 @@ from plantbench.models.networks.vgg import Backbone
 LEAST_FUSED = 2**20  # weights; for fewer, compiling costs more than it saves
 
 
+@keras.saving.register_keras_serializable("plantbench")  # so that the model can be cloned
 class FusedRMSprop(keras.optimizers.RMSprop):
     """TensorFlow on a CPU would make nine passes over a large kernel; XLA makes one."""
 

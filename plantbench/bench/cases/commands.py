@@ -109,7 +109,13 @@ CASES = [
         (160, 640),
         {"command": _cold(_run, "factors")},
     ),
-    Case("audit.run", "A cold audit of PCA", "images", (160,), {"python": _cold(_run_in_python, "audit")}),
+    Case(
+        "audit.run",
+        "A cold audit of PCA",
+        "images",
+        (160,),
+        {"python": _cold(_run_in_python, "audit")},
+    ),
     Case(
         "predict",
         "Labels and maps from a GP-LVM that is already refitted",

@@ -5,6 +5,7 @@ from support import ROOT
 
 from plantbench import InputError, load_dataset
 from plantbench.engine.clusters.site import Pool, Site, read_site
+from plantbench.models import weights
 from plantbench.strict_settings import known_keys
 from plantbench.studies.factors import Factors
 from plantbench.studies.job import load_job, parse_overrides
@@ -61,6 +62,15 @@ def test_the_last_epochs_can_go_without_augmentation(field):
     settings = load_job("factors", False, {"vgg16.epochs": 3, "vgg16.plain_epochs": 1}).settings
     views = Factors(settings, {"field": load_dataset(field)}).graphs["field"].recipe("vgg16").views
     assert [view.arguments["view_seed"] is None for view in views] == [False, False, True]
+
+
+@pytest.mark.parametrize(("start", "encodes"), [("random", False), ("pretrained", True)])
+def test_no_time_is_expected_for_a_trunk_that_isnt_there(field, monkeypatch, start, encodes):
+    """Or those tasks' speed would make the time left seem ten times shorter."""
+    monkeypatch.setattr(weights, "identity", lambda *_: "")
+    settings = load_job("factors", False, {"training.start": start}).settings
+    graph = Factors(settings, {"field": load_dataset(field)}).graphs["field"]
+    assert (graph.recipe("densenet121").encoded[0][0].seconds > 1) == encodes
 
 
 def test_the_settings_know_every_attribution_method():

@@ -38,6 +38,11 @@ class Network(Recipe):
     def image_seconds(self) -> float:
         return self.factory["shape"][0] * self.factory["shape"][1] * PIXEL_SECONDS
 
+    @property
+    def has_trunk(self) -> bool:
+        """Whether most of it is frozen, as far as the settings tell."""
+        return bool(self.pretrained()) and not self.training.train_all
+
     @cached_property
     def encoded(self) -> list[list[Task]]:
         graph = self.graph
@@ -46,7 +51,7 @@ class Network(Recipe):
                 graph.task(
                     network.encode,
                     f"models/{self.model}/encoded/pose{pose}/{number}",
-                    len(graph.shards[number]) * self.image_seconds,
+                    len(graph.shards[number]) * self.image_seconds if self.has_trunk else 0.01,
                     images=images,
                     factory=self.factory,
                     n_classes=len(graph.classes),
@@ -58,7 +63,7 @@ class Network(Recipe):
         ]
 
     def fit(self, part: Part) -> Task:
-        passes = 0.2 if self.pretrained() and not self.training.train_all else 4
+        passes = 0.2 if self.has_trunk else 4
         return self.graph.task(
             network.network,
             self.name(part),

@@ -51,6 +51,9 @@ TINY_NETWORK = {
     "model.tiny.size": 32,
     "training": {"epochs": 25, "learning_rate": 0.01, "batch_size": 8, "anneal": True},
 }
+# Near the baseline, rounding decides where a max pool looks, and a rank correlation magnifies that:
+# two instruction sets on one processor differ by 1.7%. The arrays that hold it are still compared.
+UNREPEATABLE = ("seconds_per_image", "randomised_correlation.integrated_gradients")
 
 
 def need(present, reason):
@@ -126,7 +129,7 @@ def assert_golden(out, request):
         stored = Store(out / "store").open(task["key"])
         arrays = {f: a for f in sorted(stored.dimensions) if (a := stored[f]).dtype.kind != "U"}
         arrays |= {name: np.array(value) for name, value in stored.get("measures", {}).items()}
-        arrays.pop("seconds_per_image", None)
+        arrays = {name: array for name, array in arrays.items() if name not in UNREPEATABLE}
         sizes = {
             name: np.nan_to_num(np.abs(a * 1.0), posinf=0).ravel()
             @ np.linspace(1, 2, a.size)

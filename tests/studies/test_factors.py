@@ -42,6 +42,7 @@ BOTH = ALL_MODELS | {
     "models": MODELS,
     "protocols": ["strict", "paper"],
     "concepts": {"size": 32, "count": 6},
+    "cae.learning_rate": 1e-4,  # faster, it magnifies rounding, which differs between processors
 }
 
 

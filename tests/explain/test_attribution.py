@@ -11,6 +11,7 @@ from keras import layers
 import plantbench as pb
 from plantbench.data.preprocess import framed
 from plantbench.explain.attribution.attribute import logits
+from plantbench.explain.attribution.backend import full_precision
 from plantbench.explain.attribution.methods import METHODS
 from plantbench.explain.attribution.network import Network
 from plantbench.models import weights
@@ -115,6 +116,7 @@ def test_maps_are_innvestigates(theirs, method, options, networks):
         assert_close(maps, expected, tolerance)
 
 
+@full_precision()
 def test_the_flat_network_gives_the_models_logits(mixed):
     assert_close(Network(mixed[0]).logits(IMAGES), mixed[1](IMAGES), 1e-5)
 
@@ -126,7 +128,9 @@ def test_lrp_z_is_input_times_gradient(mixed):
 @pytest.mark.parametrize("bounds", [None, (0, 1)])
 def test_deep_taylor_conserves_the_logit_and_is_positive(mixed, bounds):
     maps = pb.attribute(mixed[0], IMAGES, "deep_taylor", bounds=bounds)
-    np.testing.assert_allclose(maps.sum((1, 2, 3)), np.max(mixed[1](IMAGES), 1), rtol=1e-4)
+    with full_precision():
+        own = np.max(mixed[1](IMAGES), 1)
+    np.testing.assert_allclose(maps.sum((1, 2, 3)), own, rtol=1e-4)
     assert maps.min() >= 0
 
 
@@ -186,7 +190,8 @@ def test_stock_architectures_have_a_rule_for_every_layer(name):
     }
     model = with_random_statistics(getattr(keras.applications, name)(**options))
     images = np.random.default_rng(0).random((1, 32, 32, 3), dtype="float32")
-    assert_close(Network(model).logits(images), model(images))
+    with full_precision():
+        assert_close(Network(model).logits(images), model(images))
     assert_close(*(pb.attribute(model, images, m) for m in ("lrp_z", "input_x_gradient")), 1e-3)
 
 

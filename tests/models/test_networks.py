@@ -10,6 +10,7 @@ from support import Interrupted, Interrupting
 import plantbench as pb
 from plantbench.checkpoint import NO_CHECKPOINT
 from plantbench.data.preprocess import model_pixels, network_input
+from plantbench.explain.attribution.backend import full_precision
 from plantbench.models import weights
 from plantbench.models.factories import Factory
 from plantbench.models.networks import autoencoder, classifier, dinov2, finetune, training, vgg, zoo
@@ -19,6 +20,7 @@ SMALL = vgg.Backbone("random", "random", 0.0625, 32)
 
 
 @pytest.mark.parametrize("side", [2, 8])
+@full_precision()
 def test_upsampled_convolution_is_upsampling_then_convolution(side):
     x = np.random.default_rng(0).normal(size=(2, side, side + 1, 3)).astype("float32")
     fused = UpsampledConv(4)
@@ -31,6 +33,7 @@ def test_upsampled_convolution_is_upsampling_then_convolution(side):
 
 
 @pytest.mark.parametrize("side", [1, 3, 8])
+@full_precision()
 def test_a_small_convolution_is_kerass(side):
     x = np.random.default_rng(0).normal(size=(2, side, side + 1, 3)).astype("float32")
     options = {"padding": "same", "activation": "relu", "bias_initializer": "normal"}
@@ -189,6 +192,7 @@ def test_our_densenet_has_the_stock_ones_weights():
     ("network", "expected"),
     json.loads(Path(__file__).with_name("pretrained_features.json").read_text()).items(),
 )
+@full_precision()
 def test_pretrained_features_are_those_of_timm_and_transformers(real_data, network, expected):
     """Recorded from timm 1.0.32 and transformers 5.27.1, on this image."""
     weights.fetch(network, "imagenet")

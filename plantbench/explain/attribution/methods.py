@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -78,16 +77,18 @@ def _class_activation(net: Network, images: Tensor, targets: Tensor, layer: str 
 
 
 def _weighted_gradients(
-    net: Network, target: int, points: Iterator[tuple[float, np.ndarray]]
+    net: Network, target: int, image: np.ndarray, weights: np.ndarray, moves: Iterator[Tensor]
 ) -> np.ndarray:
-    """Σ weight · gradient(image), a batch at a time, so that memory doesn't grow with the count."""
+    """Σ weight · gradient(image + move). In batches, so that memory doesn't grow with the count."""
     total: Any = 0
-    while batch := list(islice(points, BATCH)):
-        weights, images = (np.array(each, "float32") for each in zip(*batch, strict=True))
-        total += ops.tensordot(
-            weights, gradient(net, images, np.full(len(images), target, "int32")), 1
-        )
+    for part, move in zip(_batches(weights), moves, strict=True):
+        slopes = gradient(net, ops.add(image, move), np.full(len(part), target, "int32"))
+        total += ops.tensordot(part, slopes, 1)
     return ops.convert_to_numpy(total)
+
+
+def _batches(values: np.ndarray) -> list[np.ndarray]:
+    return np.split(values.astype("float32"), range(BATCH, len(values), BATCH))
 
 
 def _classes(logits: Tensor, targets: Tensor) -> np.ndarray:
@@ -107,13 +108,15 @@ def smoothgrad(
     if samples < 1:
         raise InputError(f"samples must be at least 1, not {samples}")
 
-    def copies(image: np.ndarray) -> Iterator[tuple[float, np.ndarray]]:
-        rng, deviation = np.random.default_rng(seed), noise * np.ptp(image)
-        for _ in range(samples):
-            yield 1 / samples, image + deviation * rng.standard_normal(image.shape, "float32")
+    def mean(image: np.ndarray, target: int) -> np.ndarray:
+        rng, deviation = np.random.default_rng(seed), np.float32(noise * np.ptp(image))
+        weights = np.full(samples, 1 / samples)
+        shapes = ((len(part), *image.shape) for part in _batches(weights))
+        moves = (deviation * rng.standard_normal(shape, "float32") for shape in shapes)
+        return _weighted_gradients(net, target, image, weights, moves)
 
-    pairs = zip(ops.convert_to_numpy(images), _classes(net.logits(images), targets), strict=True)
-    return np.array([_weighted_gradients(net, target, copies(image)) for image, target in pairs])
+    classes = _classes(net.logits(images), targets)
+    return np.array(list(map(mean, ops.convert_to_numpy(images), classes)))
 
 
 def integrated_gradients(
@@ -142,8 +145,8 @@ def integrated_gradients(
         for count in [steps] if steps else PATH_STEPS:
             t = np.setdiff1d(np.arange(1, count + 1) / count, done)  # a doubling keeps the old ones
             weights, done = np.where(t == 1, 0.5, t**2), np.r_[done, t]
-            points = (start + np.float32(each**3) * path for each in t)
-            total += _weighted_gradients(net, target, zip(weights, points, strict=True))
+            moves = (ops.tensordot(shares, path, 0) for shares in _batches(t**3))  # on the device
+            total += _weighted_gradients(net, target, start, weights, moves)
             total_weight += weights.sum()
             relevance = path * total / total_weight
             if (error := abs(relevance.sum() - rise)) <= tolerance * abs(rise) or steps:

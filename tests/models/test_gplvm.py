@@ -13,7 +13,7 @@ from support import Interrupted, Interrupting
 import plantbench as pb
 from plantbench.devices import gpu_available
 from plantbench.explain.latent import variance_maps
-from plantbench.models.gplvm import gpy
+from plantbench.models.gplvm import estimator, gpy
 from plantbench.models.gplvm.bound import Observations, Parameters, bound, fragility
 from plantbench.models.gplvm.lbfgs import Ascent
 
@@ -160,6 +160,16 @@ def test_memory_is_far_below_n_times_m_squared():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 20 * n * m * 8
+
+
+@pytest.mark.parametrize(
+    ("points", "device", "asked"), [(20, "auto", "cpu"), (20, "gpu", "gpu"), (150, "auto", "auto")]
+)
+def test_a_small_model_stays_on_the_cpu_unless_told(monkeypatch, points, device, asked):
+    seen, Y = set(), np.random.default_rng(0).normal(size=(300, 8))
+    monkeypatch.setattr(estimator, "array_library", lambda name: seen.add(name) or np)
+    pb.BayesianGPLVM(2, points, max_iter=1, device=device).fit(Y).transform(Y[:1])
+    assert seen == {asked}
 
 
 @pytest.mark.skipif(not gpu_available(), reason="no GPU")

@@ -1,6 +1,7 @@
 """The scikit-learn face of the Bayesian GP-LVM."""
 
 from numbers import Integral, Real
+from types import ModuleType
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -18,6 +19,7 @@ from plantbench.models.gplvm.bound import Parameters, Posterior, posterior
 from plantbench.models.gplvm.kernel import rbf
 
 BATCH = 1024  # images embedded at once
+LEAST_ON_GPU = 5e6  # samples × points². An H100 lost to one core at 2e6, and won at 2e7
 
 
 class BayesianGPLVM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -32,7 +34,7 @@ class BayesianGPLVM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
     fitter : "fast", or "gpy" for GPy's own start and optimiser.
     max_iter : the most optimiser steps.
     tol : the fit ends when a step gains less than this many nats for each value in Y.
-    device : "cpu", "gpu" (CuPy), or "auto" for a GPU if there is one.
+    device : "cpu", "gpu" (CuPy), or "auto" for a GPU if there is one and the model is large.
     random_state : seeds the inducing points.
 
     Attributes
@@ -84,11 +86,15 @@ class BayesianGPLVM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
 
             placed = Y
         else:
-            fit, placed = fast.fit, array_library(self.device).asarray(Y)
+            fit, placed = fast.fit, self._library(len(Y)).asarray(Y)
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
         size = self.n_components, min(self.n_inducing, len(Y))
         p, self.bound_, self.n_iter_ = fit(placed, *size, rng, self.tol, self.max_iter, checkpoint)
         return self._adopt(p, Y, placed)
+
+    def _library(self, samples: int) -> ModuleType:
+        small = samples * min(self.n_inducing, samples) ** 2 < LEAST_ON_GPU
+        return array_library("cpu" if small and self.device == "auto" else self.device)
 
     @classmethod
     def from_parameters(cls, parameters: Parameters, Y: np.ndarray) -> Self:
@@ -109,7 +115,7 @@ class BayesianGPLVM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         """Latent means (N, n_components) of any samples. The model doesn't change."""
         check_is_fitted(self)
         Y = validate_data(self, X, dtype=np.float64, order="C", reset=False)
-        place = array_library(self.device).asarray
+        place = self._library(len(self._Y)).asarray
         p = Parameters(*map(place, self.parameters_))
         fitted = Posterior(*map(place, self._posterior))
         batches = np.split(Y, range(BATCH, len(Y), BATCH))

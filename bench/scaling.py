@@ -1,13 +1,14 @@
 """How the work spreads over workers: measured on the demo, and predicted for the full sweep.
 
     python bench/scaling.py demo [--out FILE.csv]
-    python bench/scaling.py sweep CARROT RUN... [--out FILE.csv]
+    python bench/scaling.py sweep CARROT RUN... [--epoch SECONDS] [--out FILE.csv]
 
 `demo` runs on one and two workers, and is also replayed from its tasks' times, as a check.
 
 For `sweep`, the RUNs are finished factors studies of the carrot images. Each step's rough cost is
 scaled to what its median task took in the last of them that has it, and the full sweep's graph is
-replayed with those times. The first 329 carrot boxes stand in for beet.
+replayed with those times. The first 329 carrot boxes stand in for beet. `--epoch` gives the
+autoencoder's pace from `plantbench bench autoencoder.gpu`, so that no run need wait for it.
 """
 
 import argparse
@@ -56,14 +57,20 @@ def demo() -> Iterator[tuple[str, int, float]]:
         yield "its tasks, replayed", workers, replay(list(seconds), seconds, {"cpu": workers})
 
 
-def sweep(carrot: Dataset, runs: list[Path]) -> Iterator[tuple[str, int, float]]:
+def sweep(
+    carrot: Dataset, runs: list[Path], epoch: float | None
+) -> Iterator[tuple[str, int, float]]:
     pace = {}
     for run in runs:
         times = measured_times(run, carrot).items()
         ratios = [(task.step.name, took / task.seconds) for task, took in times if took > 0]
         pace |= pd.DataFrame(ratios).groupby(0)[1].median().to_dict()
     datasets = {"carrot": carrot, "beet": carrot.subset(range(BEET_BOXES))}
-    tasks = with_dependencies(Factors(load_job(str(SWEEP), False, {}).settings, datasets).results())
+    settings = load_job(str(SWEEP), False, {}).settings
+    tasks = with_dependencies(Factors(settings, datasets).results())
+    if epoch:
+        of_carrot = max(task.seconds for task in tasks if task.step.name == "autoencoder")
+        pace["autoencoder"] = epoch * settings.cae.epochs / of_carrot
     seconds = {task: task.seconds * pace.get(task.step.name, 1) for task in tasks}
     by_step = pd.Series(seconds.values(), [task.step.name for task in tasks]).groupby(level=0)
     for name, times in by_step:
@@ -79,11 +86,15 @@ if __name__ == "__main__":
     parser.add_argument("job", choices=["demo", "sweep"])
     parser.add_argument("carrot", nargs="?")
     parser.add_argument("runs", nargs="*", type=Path)
+    parser.add_argument("--epoch", type=float)
     parser.add_argument("--out", type=Path)
     args = parser.parse_args()
     if args.job == "sweep" and not args.runs:
         parser.error("sweep needs the carrot images and at least one run")
-    rows = demo() if args.job == "demo" else sweep(pb.load_dataset(args.carrot), args.runs)
+    if args.job == "demo":
+        rows = demo()
+    else:
+        rows = sweep(pb.load_dataset(args.carrot), args.runs, args.epoch)
     table = pd.DataFrame(rows, columns=["what", "workers", "seconds"]).round(1)
     print(table.to_string(index=False))
     if args.out:

@@ -10,6 +10,7 @@ from keras import layers
 
 import plantbench as pb
 from plantbench.data.preprocess import framed
+from plantbench.explain.attribution import backend
 from plantbench.explain.attribution.attribute import logits
 from plantbench.explain.attribution.backend import full_precision
 from plantbench.explain.attribution.methods import METHODS
@@ -177,6 +178,17 @@ def test_a_map_does_not_depend_on_its_batch(method):
     assert_close(
         pb.attribute(model, images[2:3], method)[0], pb.attribute(model, images, method)[2]
     )
+
+
+@pytest.mark.skipif(backend.ON_JAX, reason="it is TensorFlow's weakness")
+def test_one_image_is_never_convolved_alone_where_that_is_slow(monkeypatch):
+    model, images, sizes = reference_network("nobias"), REFERENCE["nobias/x"], set()
+    expected, conv = pb.attribute(model, images, "deep_taylor", bounds=(0, 1)), keras.ops.conv
+    monkeypatch.setattr(backend, "ONE_IS_SLOW", True)
+    monkeypatch.setattr(keras.ops, "conv", lambda x, **k: sizes.add(len(x)) or conv(x, **k))
+    assert_close(pb.attribute(model, images[:1], "deep_taylor", bounds=(0, 1)), expected[:1])
+    assert sizes == {2}
+    assert backend.compiled(lambda x: x * keras.ops.sum(x))(np.ones(1, "float32")) == 2
 
 
 @pytest.mark.parametrize("name", ["DenseNet121", "MobileNetV2", "ResNet50", "NASNetMobile"])

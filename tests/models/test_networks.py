@@ -67,6 +67,19 @@ def test_recomputing_changes_no_gradient():
     np.testing.assert_allclose(trained(Recomputed), trained(keras.Sequential), atol=1e-5)
 
 
+def test_a_last_batch_of_one_is_doubled_and_counts_once(monkeypatch):
+    model, sizes = keras.Sequential([keras.Input((1,)), keras.layers.Identity()]), []
+    model.compile("sgd", "mae", metrics=["mse"])
+    monkeypatch.setattr(training, "gpu_available", lambda: False)
+    monkeypatch.setattr(
+        model, "train_on_batch", lambda x, y: sizes.append(len(x)) or model.test_on_batch(x, y)
+    )
+    x = np.array([[1], [1], [1], [5]], "float32")
+    batches = partial(training.shuffled_batches, x, 0 * x, 3, 0)
+    assert training.train(model, batches, 1, NO_CHECKPOINT).tolist() == [pytest.approx([2, 7])]
+    assert sizes == [3, 2]
+
+
 def test_the_fused_optimiser_is_rmsprop():
     x = np.random.default_rng(0).normal(size=(4, 1024)).astype("float32")
 

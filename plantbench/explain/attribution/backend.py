@@ -1,5 +1,6 @@
 """What Keras has no operation for, in TensorFlow and in JAX."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -7,10 +8,24 @@ from typing import Any
 
 import keras
 import numpy as np
+from llvmlite.binding import get_host_cpu_features
 from xxhash import xxh3_64_intdigest
 
 Tensor = Any
 ON_JAX = keras.backend.backend() == "jax"
+# Without AVX-512, TensorFlow's oneDNN convolves a batch of one hundreds of times slower.
+ONE_IS_SLOW = (
+    not ON_JAX
+    and os.environ.get("TF_ENABLE_ONEDNN_OPTS") == "1"
+    and not get_host_cpu_features().get("avx512f")
+)
+
+
+def never_alone(function: Callable[..., Tensor], *batches: Tensor) -> Tensor:
+    """`function(*batches)`, where a single image may go with a copy of itself."""
+    if ONE_IS_SLOW and batches[0].shape[0] == 1:
+        return function(*(keras.ops.repeat(each, 2, 0) for each in batches))[:1]
+    return function(*batches)
 
 
 def vjp(function: Callable[..., Tensor], *inputs: Tensor) -> tuple[Tensor, Callable]:
@@ -43,7 +58,7 @@ def compiled(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
 
     def call(*inputs: Tensor) -> Tensor:
         any_batch = (tf.TensorSpec((None, *x.shape[1:]), x.dtype) for x in inputs)
-        return graph(*any_batch)(*map(tf.convert_to_tensor, inputs))
+        return never_alone(graph(*any_batch), *map(tf.convert_to_tensor, inputs))
 
     return call
 

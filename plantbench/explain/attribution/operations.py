@@ -9,7 +9,7 @@ import keras
 import numpy as np
 from keras import activations, ops
 
-from plantbench.explain.attribution.backend import Tensor, vjp
+from plantbench.explain.attribution.backend import Tensor, never_alone, vjp
 
 
 @dataclass(frozen=True)
@@ -122,7 +122,10 @@ def _scale(layer: Any, shape: tuple) -> Scale:
 
 
 def _convolution(kernel: Tensor, bias: Tensor | None, **geometry: Any) -> Linear:
-    function, size = partial(ops.conv, **geometry), tuple(kernel.shape[:2])
+    size = tuple(kernel.shape[:2])
+
+    def function(x: Tensor, weights: Tensor) -> Tensor:
+        return never_alone(partial(ops.conv, kernel=weights, **geometry), x)
 
     def turn(weights: Tensor) -> Tensor:
         return ops.swapaxes(ops.flip(weights, (0, 1)), 2, 3)

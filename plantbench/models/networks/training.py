@@ -113,7 +113,9 @@ def _mean_scores(model: keras.Model, batches: Iterable[Batch], training: bool) -
     totals, count = np.zeros(2), 0
     for inputs, targets in batches:
         model.reset_metrics()
-        totals += np.multiply(step(inputs, targets), len(inputs))
+        # Two copies have the same mean, and without AVX-512 take a hundredth of the time of one.
+        rows = [0, 0] if len(inputs) == 1 else slice(None)
+        totals += np.multiply(step(inputs[rows], targets[rows]), len(inputs))
         count += len(inputs)
     return totals / count
 

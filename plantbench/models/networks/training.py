@@ -84,9 +84,7 @@ def shuffled_batches(
 
 
 def _queued(model: keras.Model, batches: Iterable[Batch], training: bool) -> np.ndarray:
-    """Through `fit` or `evaluate`, which are slow to start but leave a GPU no wait
-    between steps.
-    """
+    """Through `fit` or `evaluate`, which are slow to start but don't wait for each step's end."""
     faults = []
 
     def stream() -> Iterator[Batch]:

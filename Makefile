@@ -1,4 +1,4 @@
-# PYTHON is any Python 3.11 or later. Every target builds .venv first if it has to.
+# PYTHON is any Python 3.11 or later. Every target that needs .venv builds it first.
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
@@ -24,7 +24,7 @@ test: install
 test-cluster: install
 	$(BIN)/pytest -n 2 --dist worksteal -m cluster
 
-test-wheel: install
+test-wheel:
 	bash tests/install.sh $(PYTHON)
 
 lint: install

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from plantbench.errors import InputError
 from plantbench.explain.attribution.backend import checksums, full_precision
-from plantbench.explain.attribution.methods import BATCH, LARGEST, METHODS
+from plantbench.explain.attribution.methods import BATCH, LARGEST, METHODS, in_batches
 from plantbench.explain.attribution.network import Network
 
 
@@ -27,7 +27,7 @@ def _flattened(model: keras.Model) -> Network:
 @full_precision()
 def logits(model: keras.Model, images: np.ndarray) -> np.ndarray:
     """What the maps explain: the outputs before a final softmax or sigmoid."""
-    net, batches = _flattened(model), np.split(images, range(BATCH, len(images), BATCH))
+    net, batches = _flattened(model), in_batches(images)
     return np.concatenate([ops.convert_to_numpy(net.logits(batch)) for batch in batches])
 
 

@@ -81,14 +81,14 @@ def _weighted_gradients(
 ) -> np.ndarray:
     """Σ weight · gradient(image + move). In batches, so that memory doesn't grow with the count."""
     total: Any = 0
-    for part, move in zip(_batches(weights), moves, strict=True):
+    for part, move in zip(in_batches(weights), moves, strict=True):
         slopes = gradient(net, ops.add(image, move), np.full(len(part), target, "int32"))
         total += ops.tensordot(part, slopes, 1)
     return ops.convert_to_numpy(total)
 
 
-def _batches(values: np.ndarray) -> list[np.ndarray]:
-    return np.split(values.astype("float32"), range(BATCH, len(values), BATCH))
+def in_batches(values: np.ndarray) -> list[np.ndarray]:
+    return np.split(np.asarray(values, "float32"), range(BATCH, len(values), BATCH))
 
 
 def _classes(logits: Tensor, targets: Tensor) -> np.ndarray:
@@ -111,7 +111,7 @@ def smoothgrad(
     def mean(image: np.ndarray, target: int) -> np.ndarray:
         rng, deviation = np.random.default_rng(seed), np.float32(noise * np.ptp(image))
         weights = np.full(samples, 1 / samples)
-        shapes = ((len(part), *image.shape) for part in _batches(weights))
+        shapes = ((len(part), *image.shape) for part in in_batches(weights))
         moves = (deviation * rng.standard_normal(shape, "float32") for shape in shapes)
         return _weighted_gradients(net, target, image, weights, moves)
 
@@ -145,7 +145,7 @@ def integrated_gradients(
         for count in [steps] if steps else PATH_STEPS:
             t = np.setdiff1d(np.arange(1, count + 1) / count, done)  # a doubling keeps the old ones
             weights, done = np.where(t == 1, 0.5, t**2), np.r_[done, t]
-            moves = (ops.tensordot(shares, path, 0) for shares in _batches(t**3))  # on the device
+            moves = (ops.tensordot(shares, path, 0) for shares in in_batches(t**3))  # on the device
             total += _weighted_gradients(net, target, start, weights, moves)
             total_weight += weights.sum()
             relevance = path * total / total_weight

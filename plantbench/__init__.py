@@ -3,7 +3,11 @@
 from importlib import import_module
 from typing import Any
 
+from plantbench import caches
+
 __version__ = "0.2.0"
+
+caches.move_from_unwritable_home()  # before any library looks for one
 
 # Loaded on first use, so that the command line answers at once on a login node.
 _HOMES = {

@@ -3,7 +3,6 @@
 import os
 import shlex
 import signal
-import subprocess
 import sys
 from pathlib import Path
 from types import FrameType
@@ -14,7 +13,8 @@ from typer import Argument, Option
 
 from plantbench import __version__
 from plantbench.child import KERAS
-from plantbench.errors import InputError, TasksFailed, is_disk_full
+from plantbench.engine.patience import passing_trouble
+from plantbench.errors import InputError, Stopped, TasksFailed, is_disk_full
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -23,10 +23,6 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 RunDirectory = Annotated[Path, Argument(metavar="DIR", help="A run's output folder.")]
-
-
-class Stopped(BaseException):
-    """A signal, raised so that the run unwinds and cancels its jobs. The argument is its number."""
 
 
 def _stop(number: int, _: FrameType | None) -> None:
@@ -121,11 +117,14 @@ def inspect(
     image_type: Annotated[
         list[str] | None, Option(help="Of an ImageCLEF package. [default: scan]")
     ] = None,
+    ignore: Annotated[
+        list[str] | None, Option(metavar="PATTERN", help="Files or folders to leave out.")
+    ] = None,
 ) -> None:
     """What a data set holds, and what is wrong with it."""
     from plantbench import inspection
 
-    print(inspection.inspect(path, out, tuple(image_type or ["scan"])))
+    print(inspection.inspect(path, out, image_type or ["scan"], ignore or ()))
 
 
 @app.command()
@@ -231,8 +230,10 @@ def parity(
     ] = False,
 ) -> None:
     """Check plantbench against R, GPy, OpenCV and CuPy."""
+    from plantbench.outputs import Output
     from plantbench.parity.table import run_checks, save, show
 
+    Output(out, "parity").check("parity.csv")
     checks = run_checks(data, require_r)
     show(checks)
     print(f"Stored: {save(checks, out)}")
@@ -246,6 +247,8 @@ def _fail(message: object, status: int) -> None:
 
 
 def main() -> None:
+    if os.name != "posix":
+        _fail("plantbench needs Linux or macOS. On Windows, install it inside WSL.", 2)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app()
@@ -254,15 +257,18 @@ def main() -> None:
     except TasksFailed as error:
         _fail(error, 1)
     except Stopped as stop:
-        if stop.args[0] == signal.SIGUSR1 and (job := os.environ.get("SLURM_JOB_ID")):
+        if stop.requeues:
             if os.environ.get("SLURM_PROCID", "0") != "0":
                 return  # under MPI every rank is warned, and the first acts
-            print(f"The walltime is nearly over; requeuing job {job}.", file=sys.stderr)
-            sys.exit(subprocess.call(["scontrol", "requeue", job]))
-        _fail("Stopped. Finished tasks are kept: the same command resumes.", 128 + stop.args[0])
+            from plantbench.engine.clusters.controller import requeue_this_job
+
+            sys.exit(requeue_this_job())
+        _fail("Stopped. Finished tasks are kept: the same command resumes.", 128 + stop.number)
     except OSError as error:
         if isinstance(error, PermissionError | NotADirectoryError | FileExistsError):
             _fail(f"plantbench: Can't use {error.filename}: {error.strerror}.", 2)
+        if passing_trouble(error):
+            _fail(f"The file system has trouble ({error}). Nothing is lost: run this again.", 1)
         if not is_disk_full(error):
             raise
         _fail("The disk is full. Finished tasks are kept: free some space, and run this again.", 1)

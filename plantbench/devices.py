@@ -1,5 +1,6 @@
 """NumPy or CuPy: the choice of array library, and moving between them."""
 
+import os
 from functools import cache
 from types import ModuleType
 from typing import Any
@@ -13,11 +14,13 @@ Array = Any  # a NumPy or a CuPy array
 
 @cache
 def gpu_available() -> bool:
+    if os.environ.get("CUDA_VISIBLE_DEVICES") == "":  # a CPU worker
+        return False
     try:
         import cupy
 
         return bool(cupy.cuda.is_available())
-    except (ImportError, RuntimeError):  # the second, on a node with no driver
+    except (ImportError, OSError, RuntimeError):  # the last two, on a node with no driver
         return False
 
 
@@ -46,14 +49,31 @@ def gpu_name() -> str:
     return str(array_library("gpu").cuda.runtime.getDeviceProperties(0)["name"].decode())
 
 
+def prove_keras() -> str:
+    """Convolve directly and through XLA, which needs a ptxas that suits it. Returns the device."""
+    import keras
+
+    def convolved(images: Array) -> Array:
+        return keras.ops.tanh(keras.ops.conv(images, keras.ops.ones((3, 3, 1, 1))))
+
+    if keras.backend.backend() == "jax":
+        import jax
+
+        compiled = jax.jit(convolved)
+    else:
+        import tensorflow as tf
+
+        compiled = tf.function(convolved, jit_compile=True, autograph=False)
+    plain, through_xla = (each(keras.ops.ones((2, 4, 4, 1))) for each in (convolved, compiled))
+    if not keras.ops.all(keras.ops.isclose(plain, through_xla, rtol=1e-3)):
+        raise InputError("XLA's result differs from the plain one.")
+    return str(plain.device)
+
+
 def prove_gpu() -> str:
     """Compute on the GPU with both CuPy and Keras, and return its name. Raises otherwise."""
     cupy = array_library("gpu")
     cupy.linalg.cholesky(cupy.eye(2) @ cupy.eye(2)).get()
-    import keras
-
-    convolved = keras.ops.conv(keras.ops.ones((1, 4, 4, 1)), keras.ops.ones((3, 3, 1, 1)))
-    keras.ops.convert_to_numpy(convolved)
-    if "cpu" in str(convolved.device).lower():
-        raise InputError(f"{keras.backend.backend()} finds no GPU. See `make gpu`.")
+    if "cpu" in prove_keras().lower():
+        raise InputError("Keras finds no GPU. See `make gpu`.")
     return gpu_name()

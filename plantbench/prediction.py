@@ -1,7 +1,6 @@
 """Labels, probabilities and maps for new images."""
 
 from collections.abc import Sequence
-from itertools import count
 from os import PathLike
 from pathlib import Path
 
@@ -9,29 +8,51 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
+from plantbench.data.account import Account
 from plantbench.data.dataset import Dataset, Sample
+from plantbench.data.depth import depth_of
 from plantbench.data.layouts.tree import Tree
 from plantbench.data.preprocess import framed, shape_like
 from plantbench.engine.folder import RunFolder
-from plantbench.errors import InputError
-from plantbench.refit import choose, refitted
+from plantbench.errors import InputError, printable
+from plantbench.outputs import Output, first_unused, own_names
+from plantbench.quiet import without_greetings
+from plantbench.refit import choose, refitted, run_depth
 from plantbench.report.tables import write_csv
-from plantbench.steps.fitted import NOVEL
+from plantbench.steps.fitted import NOVEL, Classifier, Decisions, restore
 
 PICTURE_SIZE, AT_ONCE = 256, 64
+PRODUCTS = ("predictions.csv", "maps")
 
 
-def _new_images(given: Sequence[str | PathLike]) -> Dataset:
-    files = []
+def _is_output(path: Path) -> bool:
+    path = path.absolute()
+    return any(each.name in own_names(each.parent) for each in (path, path.parent))
+
+
+def _new_images(given: Sequence[str | PathLike], depth: int | None) -> Dataset:
+    """`depth` is the training images', if those had 16 bits."""
+    files, faults = list[str](), list[str]()
     for path in (Path(each).expanduser() for each in given):
         if not path.exists():
             raise InputError(f"There is no image or folder at {path}.")
-        files += [path / file for file in Tree(path).images] if path.is_dir() else [path]
+        if path.is_dir() and not _is_output(path):
+            tree = Tree(path)
+            files += [str(path / file) for file in tree.images]
+            faults += [f"{path / link} is a link that leads nowhere." for link in tree.dead_links]
+            faults += [
+                f"Can't read the format of {path / file}. Save it as JPEG or PNG."
+                for file in tree.unreadable_pictures
+            ]
+        elif not _is_output(path):
+            files.append(str(path))
+    faults += [f"The name of {f} isn't in UTF-8. Rename it." for f in files if printable(f) != f]
+    depth = depth or depth_of(Path(), files, Account())
+    data = Dataset(Path(), [Sample(file, "", "") for file in files], depth).reduced()
+    if faults := faults + [str(fault) for _, fault in data.faults()]:
+        raise InputError(printable("\n".join(faults)))
     if not files:
         raise InputError(f"There are no images in {', '.join(map(str, given))}.")
-    data = Dataset(Path(), [Sample(str(file), "", "") for file in files]).reduced()
-    for _, fault in data.faults():
-        raise fault
     return data
 
 
@@ -41,6 +62,32 @@ def _beside_its_map(image: np.ndarray, heat: np.ndarray) -> Image.Image:
     level = np.clip(heat / max(np.quantile(heat, 0.995), 1e-30), 0, 1)
     colours = framed(colormaps["inferno"](level, bytes=True)[..., :3], image.shape[:2])
     return Image.fromarray(np.hstack([image, (0.75 * colours + 0.25 * image).astype(np.uint8)]))
+
+
+def _table(new: Dataset, model: str, classes: list[str], decisions: Decisions) -> pd.DataFrame:
+    predicted, probability, novelty = decisions
+    table = pd.DataFrame(
+        {"file": new.column("file"), "model": model, "predicted": np.array(classes)[predicted]}
+    )
+    table["probability"] = probability[range(len(new)), predicted]
+    if novelty is not None:
+        table["unknown"] = (novelty > NOVEL).astype(int)
+    return table.join(pd.DataFrame(probability, columns=[f"p_{name}" for name in classes]))
+
+
+def _draw_maps(
+    new: Dataset, classifier: Classifier, predicted: np.ndarray, folder: Path
+) -> list[str]:
+    """Returns their paths within the folder."""
+    (folder / "maps").mkdir()
+    names = [f"maps/{i + 1}-{Path(file).stem}.png" for i, file in enumerate(new.column("file"))]
+    for part in (slice(start, start + AT_ONCE) for start in range(0, len(new), AT_ONCE)):
+        photos = new.images[part]
+        heats = classifier.maps(photos, predicted[part])
+        for name, photo, heat in zip(names[part], photos, heats, strict=True):
+            small = framed(photo, shape_like(photo.shape[1] / photo.shape[0], PICTURE_SIZE, 1))
+            _beside_its_map(small, heat).save(folder / name, compress_level=1)
+    return names
 
 
 def predict(
@@ -59,37 +106,23 @@ def predict(
     """
     folder = RunFolder(Path(directory).expanduser().resolve())
     status = folder.read_status()
-    new = _new_images([images] if isinstance(images, str | PathLike) else images)
-    unused = (path for n in count(1) if not (path := folder.path / "predicted" / str(n)).exists())
-    target = Path(out).expanduser() if out else next(unused)
-    if taken := [name for name in ("predictions.csv", "maps") if (target / name).exists()]:
+    target = Path(out).expanduser() if out else first_unused(folder.path / "predicted")
+    if taken := [name for name in PRODUCTS if (target / name).exists()]:
         raise InputError(f"{target / taken[0]} would be overwritten. Choose another --out.")
     dataset, model = choose(folder, status, dataset, model)
+    given = [images] if isinstance(images, str | PathLike) else images
+    new = _new_images(given, run_depth(status, dataset))
     if model in status["run"]["need_colour"]:
         for _, fault in new.faults(need_colour=True):
             raise fault
-    classifier, classes = refitted(folder, status, dataset, model, data, cluster)
-
-    predicted, probability, novelty = classifier.classify(new.images)
-    table = pd.DataFrame(
-        {"file": new.column("file"), "model": model, "predicted": np.array(classes)[predicted]}
-    )
-    table["probability"] = probability[range(len(new)), predicted]
-    if novelty is not None:
-        table["unknown"] = (novelty > NOVEL).astype(int)
-    table = table.join(pd.DataFrame(probability, columns=[f"p_{name}" for name in classes]))
-    (target / "maps" if maps else target).mkdir(parents=True, exist_ok=True)
-    if maps:
-        table["map"] = names = [
-            f"maps/{i + 1}-{Path(f).stem}.png" for i, f in enumerate(table.file)
-        ]
-        for part in (slice(start, start + AT_ONCE) for start in range(0, len(new), AT_ONCE)):
-            photos = new.images[part]
-            for name, photo, heat in zip(
-                names[part], photos, classifier.maps(photos, predicted[part]), strict=True
-            ):
-                small = framed(photo, shape_like(photo.shape[1] / photo.shape[0], PICTURE_SIZE, 1))
-                _beside_its_map(small, heat).save(target / name, compress_level=1)
+    stored, classes = refitted(folder, status, dataset, model, data, cluster)
+    with without_greetings():
+        classifier = restore(stored)
+        decisions = classifier.classify(new.images)
+        table = _table(new, model, classes, decisions)
+        Output(target, "predict").claim(*(PRODUCTS if maps else PRODUCTS[:1]))
+        if maps:
+            table["map"] = _draw_maps(new, classifier, decisions.predicted, target)
     write_csv(table, target / "predictions.csv")
     table.attrs["out"] = target
     return table

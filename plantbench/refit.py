@@ -1,6 +1,7 @@
 """A run's model, fitted to all its data once, and from then on read from the store."""
 
 import json
+from dataclasses import replace
 from os import PathLike
 from typing import Any
 
@@ -8,7 +9,6 @@ from plantbench.engine.folder import RunFolder
 from plantbench.engine.store import Store
 from plantbench.engine.task import Stored, Task, bind, digest, step, substitute
 from plantbench.errors import InputError, TasksFailed
-from plantbench.steps.fitted import Classifier, restore
 from plantbench.strict_settings import suggestion
 
 
@@ -49,6 +49,11 @@ def choose(
     return dataset, max(found, key=lambda m: Store(folder.store).open(found[m])["accuracy"].mean())
 
 
+def run_depth(status: dict[str, Any], dataset: str) -> int | None:
+    """By which the run scaled its 16-bit images. In format 1 that may be unsaid, and is then 16."""
+    return status["run"]["datasets"][dataset].get("depth", 16)
+
+
 @step(version=1)
 def final_model(**_: Any) -> dict:
     """Never run. Its task only lists what a model is made of."""
@@ -72,7 +77,7 @@ def _fit(
     run, progress = status["run"], Progress()
     settings = validated(JobSettings, run["settings"] | {"models": [model]})
     try:
-        data = load_dataset(path or status["sources"][name], settings.image_types)
+        data = load_dataset(path or status["sources"][name], settings.image_types, settings.ignore)
     except InputError as error:
         raise InputError(
             f"{error} The first prediction needs the training images: give --data."
@@ -81,8 +86,14 @@ def _fit(
         getattr(data, each) != run["datasets"][name][each] for each in ("image_hash", "label_hash")
     ):
         raise InputError(f"{data.root} isn't the data that this run was made with. Run it again.")
-    study = STUDIES[run["study"]](settings, {name: data})
+    study = STUDIES[run["study"]](settings, {name: replace(data, depth=run_depth(status, name))})
     graph = study.graphs[name]
+    made_of = graph.recipe(model).made_of()
+    if run.get("made_of", {}).get(model, made_of) != made_of:
+        raise InputError(
+            f"The code or the weights of {model} have changed since the run, which scored another "
+            "model. Run it again."
+        )
     whole: Task = final_model.task("model", **graph.recipe(model).classifier(graph.everything))
     ledger, own = Ledger(whole.needs, Store(folder.store)), RunFolder(folder.path, "refit")
     with closing(cluster_named(cluster, None, own, progress)) as chosen:
@@ -90,8 +101,8 @@ def _fit(
             progress.say(f"Fitting {model} to all of {name}. This is done once.")
             study.prepare()
             chosen.check()
-        with own.locked():
-            if lines := failures(compute(ledger, chosen, own, progress, {})):
+        with own.locked() as lease:
+            if lines := failures(compute(ledger, chosen, own, progress, {}, lease)):
                 raise TasksFailed("\n".join(lines))
     keys = [ledger.keys[task] for task in whole.needs]
     written = substitute(
@@ -108,8 +119,8 @@ def refitted(
     model: str,
     data: str | PathLike | None,
     cluster: str,
-) -> tuple[Classifier, list[str]]:
-    """The classifier, and its classes' names."""
+) -> tuple[dict[str, Any], list[str]]:
+    """What `restore` makes the classifier from, and its classes' names."""
     store, run = Store(folder.store), status["run"]
     # The tasks' keys stand for all that the model depends on: data, settings and users' code.
     stamp = digest([dataset, model, run["settings"], [task["key"] for task in status["tasks"]]])
@@ -124,4 +135,4 @@ def refitted(
         return result if field is None else result[field]
 
     saved = store.open(key)
-    return restore(json.loads(saved["classifier"], object_hook=loaded)), saved["classes"]
+    return json.loads(saved["classifier"], object_hook=loaded), saved["classes"]

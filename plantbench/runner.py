@@ -22,8 +22,11 @@ from plantbench.engine.progress import Progress, duration, failures
 from plantbench.engine.run import compute
 from plantbench.engine.store import Store
 from plantbench.errors import InputError, TasksFailed
-from plantbench.report.publish import PRODUCTS, publish
+from plantbench.outputs import REPORT, Output
+from plantbench.report.publish import publish
+from plantbench.studies.effect import refuse_idle_settings
 from plantbench.studies.job import load_job
+from plantbench.studies.settings import JobSettings
 
 Paths = str | PathLike | Sequence[str | PathLike]
 
@@ -61,12 +64,15 @@ def run(
     progress = Progress()
     with closing(cluster_named(str(cluster), workers, folder, progress)) as chosen:
         spec = load_job(str(job), quick, settings or {})
-        _refuse_to_overwrite(folder)
+        folder.check()
+        Output(folder.path, "run").check(*REPORT)
         paths = ([data] if isinstance(data, str | PathLike) else list(data)) or spec.data
         if not paths and job == "demo":
             paths = [_demo_images(folder)]
-        datasets, sources = _datasets(paths, spec.settings.image_types)
+        datasets, sources = _datasets(paths, spec.settings)
+        _refuse_other_data(folder, datasets, sources)
         study = spec.study(spec.settings, datasets)
+        refuse_idle_settings(spec.given, study.all_recipes())
         results = study.results()
         ledger = Ledger(results, Store(folder.store))
         if dry_run:
@@ -75,12 +81,15 @@ def run(
         if ledger.ready:
             study.prepare()
             chosen.check()
+        for name, each in datasets.items():
+            for line in each.account.omissions():
+                progress.say(f"Passed over in {name}. {line}")
         about = {
             "run": {**study.description(), "results": [task.name for task in results]},
             "sources": sources,
         }
-        with folder.locked():
-            status = compute(ledger, chosen, folder, progress, about)
+        with folder.locked() as lease:
+            status = compute(ledger, chosen, folder, progress, about, lease)
             publish(folder, status)
     counts = Counter(task["state"] for task in status["tasks"])
     if lines := failures(status):
@@ -101,30 +110,43 @@ def cluster_named(name: str, workers: int | None, folder: RunFolder, progress: P
     return SlurmCluster(progress.say, read_site(Path(name), workers), folder)
 
 
-def _refuse_to_overwrite(folder: RunFolder) -> None:
-    foreign = [name for name in PRODUCTS if (folder.path / name).exists()]
-    if foreign and not folder.store.exists():
+def _refuse_other_data(
+    folder: RunFolder, datasets: dict[str, Dataset], sources: dict[str, str]
+) -> None:
+    """A set is the same while it has its place, or any of its images."""
+    if not (folder.status.exists() and (folder.path / "results.zarr").exists()):
+        return
+    earlier = folder.read_status()
+    then, now = set(earlier["sources"].values()), set(sources.values())
+    for about in earlier["run"]["datasets"].values():
+        then |= {about["image_hash"], *about.get("some_files", ())}
+    for data in datasets.values():
+        now |= {data.image_hash, *data.file_hashes("file")}
+    if not then & now:
         raise InputError(
-            f"{folder.path} isn't a plantbench run, and its {foreign[0]} would be overwritten. "
-            "Choose another --out."
+            f"{folder.path} holds the results of other data, "
+            f"{', '.join(earlier['sources'].values())}. Choose another --out."
         )
 
 
 def _demo_images(folder: RunFolder) -> Path:
     images = folder.path / "synthetic-field"
-    with folder.locked():
-        return images if (images / SYNTHETIC_MARK).exists() else write_field(images)
+    if not (images / SYNTHETIC_MARK).exists():
+        (output := Output(folder.path, "store")).check(images.name)
+        with folder.locked(), output.draft() as draft:
+            write_field(draft / images.name).rename(images)
+    return images
 
 
 def _datasets(
-    paths: Sequence[str | PathLike], image_types: list[str]
+    paths: Sequence[str | PathLike], settings: JobSettings
 ) -> tuple[dict[str, Dataset], dict[str, str]]:
     """Each by its name, and where it came from."""
     if not paths:
         raise InputError("There is no data: give --data PATH, or list `data` in the job file.")
     datasets, sources = dict[str, Dataset](), dict[str, str]()
     for path in paths:
-        data = load_dataset(path, image_types)
+        data = load_dataset(path, settings.image_types, settings.ignore)
         name = re.sub(r"[^\w .-]+", "_", data.name).strip("_. ") or "data"  # it names Zarr groups
         if name in datasets:
             raise InputError(f"{sources[name]} and {path} have the same name.")

@@ -3,9 +3,11 @@ from pathlib import Path
 
 import pytest
 
+from plantbench.child import KERAS
+
 # Before NumPy and TensorFlow load: tests run side by side, and compute as workers do.
 os.environ.update(OMP_NUM_THREADS="1", TF_NUM_INTRAOP_THREADS="1", TF_NUM_INTEROP_THREADS="1")
-os.environ.update(TF_ENABLE_ONEDNN_OPTS="1", TF_CPP_MIN_LOG_LEVEL="2")
+os.environ.update(KERAS)
 
 from support import need
 

@@ -1,5 +1,6 @@
 """Running the cases: each implementation in a process of its own, one at a time, on one thread."""
 
+import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing
@@ -14,6 +15,7 @@ from plantbench.bench.case import Case, Implementation, Trial
 from plantbench.bench.stopwatch import Lap
 from plantbench.child import KERAS, NO_GPU, ONE_THREAD, Child, ChildDied, ChildError, last_line
 from plantbench.errors import InputError
+from plantbench.outputs import SHARED, Output
 from plantbench.strict_settings import suggestion
 
 FAMILIES = ("files", "gplvm", "statistics", "networks", "oneclass", "attribution", "commands")
@@ -146,11 +148,8 @@ def run(names: list[str], out: Path, compare: list[Path]) -> bool:
     if len(others) == 2:
         print("\n".join(report.slower(*others)) or "Nothing became slower.")
         return True
-    if (out / "report.html").exists() and not (out / record.ARCHIVE).exists():
-        raise InputError(
-            f"{out} holds another report, which would be overwritten. Choose another --out."
-        )
-    out.mkdir(parents=True, exist_ok=True)
+    (output := Output(out, "bench")).check(record.ARCHIVE, "timings.csv", "report.html", *SHARED)
+    output.claim("bench.log")
     (log := out / "bench.log").write_text("")
     rows, notes = list[dict[str, Any]](), list[str]()
     for family in FAMILIES:
@@ -158,8 +157,13 @@ def run(names: list[str], out: Path, compare: list[Path]) -> bool:
             timing = _Family(family, stack, log, notes)
             rows += [row for f, case in chosen if f == family for row in timing.rows(case)]
     if rows:
-        record.write(rows, notes, out)
-        print("\n".join(report.write(record.read(out), others[0] if others else None, out)))
+        with output.draft() as draft:
+            record.write(rows, notes, draft)
+            flags = report.write(record.read(draft), others[0] if others else None, draft)
+            shutil.copy(log, draft)
+            if earlier := output.install(draft, {row["case"] for row in rows}):
+                flags.append(f"The timings that were here are kept in {earlier}.")
+        print("\n".join(flags))
         print(f"Report: {out / 'report.html'}")
     return not any(row["answer"] == "DIFFERS" for row in rows) and not any(
         "FAILED" in n for n in notes

@@ -2,16 +2,18 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from PIL import Image
 
-from plantbench.data.duplicates import joined
-from plantbench.data.images import read_header, read_mask, read_rgb
+from plantbench.data.account import Account
+from plantbench.data.groups import joined
+from plantbench.data.images import for_each_image, read_header, read_image
+from plantbench.data.mask_files import read_mask
 from plantbench.data.preprocess import square_around
 from plantbench.errors import InputError
 
@@ -30,12 +32,21 @@ class Sample(NamedTuple):
     author: str = ""
 
 
+def cut_out(whole: Image.Image, box: Box | None) -> Image.Image:
+    """The square around the box, as far as it is inside."""
+    if box is None:
+        return whole
+    rows, columns = square_around(*box)
+    right, bottom = min(columns.stop, whole.width), min(rows.stop, whole.height)
+    return whole.crop((columns.start, rows.start, right, bottom))
+
+
 class _Crops(Sequence):
     """One array for each sample. The last photograph is kept, since its boxes come together."""
 
-    def __init__(self, samples: list[Sample], read: Callable[[Sample], np.ndarray | None]) -> None:
+    def __init__(self, samples: list[Sample], read: Callable[[Sample], Image.Image | None]) -> None:
         self._samples, self._read = samples, read
-        self._last: tuple[Any, np.ndarray | None] = None, None
+        self._last: tuple[Any, Image.Image | None] = None, None
 
     def __len__(self) -> int:
         return len(self._samples)
@@ -43,19 +54,21 @@ class _Crops(Sequence):
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
             return [self[i] for i in range(len(self))[index]]
-        sample, (files, whole) = self._samples[index], self._last
-        if files != (sample.file, sample.mask):
-            _, whole = self._last = (sample.file, sample.mask), self._read(sample)
-        if whole is None:
-            return None
-        return (whole if sample.box is None else whole[square_around(*sample.box)]).copy()
+        sample = self._samples[index]
+        wanted = sample.file, sample.mask, sample.box is None  # without a box it may be reduced
+        last, whole = self._last
+        if last != wanted:
+            _, whole = self._last = wanted, self._read(sample)
+        return None if whole is None else np.array(cut_out(whole, sample.box))
 
 
 @dataclass(frozen=True)
 class Dataset:
     root: Path
     samples: list[Sample] = field(repr=False)
+    depth: int | None = None  # the bits that its 16-bit files use, if it has any
     least_side: int | None = None
+    account: Account = field(default_factory=Account, repr=False, compare=False)
     _digests: dict[str, str] = field(default_factory=dict, repr=False, compare=False)  # by file
 
     def __len__(self) -> int:
@@ -83,8 +96,11 @@ class Dataset:
     def images(self) -> Sequence[np.ndarray]:
         """uint8 RGB (H, W, 3): the square around a sample's box, or else its whole file."""
         return _Crops(
-            self.samples, lambda s: read_rgb(self.root / s.file, None if s.box else self.least_side)
+            self.samples, lambda s: self.photograph(s.file, None if s.box else self.least_side)
         )
+
+    def photograph(self, file: str, least_side: int | None) -> Image.Image:
+        return read_image(self.root / file, least_side, self.depth)
 
     @cached_property
     def masks(self) -> Sequence[np.ndarray | None]:
@@ -146,58 +162,33 @@ class Dataset:
         shared = self.column("group"), self.file_hashes("file") if copy_of is None else copy_of
         return ~test & np.any([np.isin(each, each[test]) for each in map(np.array, shared)], axis=0)
 
-    def copies(self, copy_of: np.ndarray | None) -> list[list[Sample]]:
-        """Sets of whole images that show one photograph: by `copy_of`, or else by their bytes."""
-        sets: dict[Any, list[Sample]] = {}
-        marks = self.file_hashes("file") if copy_of is None else copy_of
-        for sample, mark in zip(self.samples, marks, strict=True):
-            sets.setdefault((mark, sample.box), []).append(sample)
-        return [each for each in sets.values() if len(each) > 1]
-
-    def conflicts(self, copy_of: np.ndarray | None) -> list[list[list[str]]]:
-        """The file and label of each image, in the sets of copies whose labels differ."""
-        differing = (each for each in self.copies(copy_of) if len({s.label for s in each}) > 1)
-        return [[[sample.file, sample.label] for sample in each] for each in differing]
-
     def faults(self, need_colour: bool = False) -> Iterator[tuple[str, InputError]]:
         """Decode every photograph and mask. Yields each file that has a fault, with the fault."""
-        by_file: dict[str, list[Sample]] = {}
+        masks = {sample.file: set[str]() for sample in self.samples}
         for sample in self.samples:
-            by_file.setdefault(sample.file, []).append(sample)
+            masks[sample.file].update([sample.mask] if sample.mask else [])
 
-        def fault(file: str) -> InputError | None:
+        def faults_of(file: str) -> list[tuple[str, InputError]]:
             try:
-                _check(self.root, by_file[file], need_colour)
+                image = self.photograph(file, least_side=64)
+                if need_colour and _is_grey(image):
+                    raise InputError(
+                        f"{self.root / file} is grey, so its excess green is zero everywhere. "
+                        "Use --set 'images.colour=\"rgb\"'."
+                    )
+                for mask in sorted(masks[file]):
+                    read_mask(self.root / mask, self.root / file)
             except InputError as error:
-                return error
-            return None
+                return [(file, InputError(str(error)))]  # without a traceback, which holds pixels
+            return []
 
-        pool = ThreadPoolExecutor(4)
-        try:
-            found = zip(by_file, pool.map(fault, by_file), strict=True)
-            yield from ((file, error) for file, error in found if error)
-        finally:
-            pool.shutdown(cancel_futures=True)
+        for found in for_each_image(faults_of, self.root, list(masks)):
+            yield from found
 
 
-def _check(root: Path, samples: list[Sample], need_colour: bool) -> None:
-    path = root / samples[0].file
-    rgb = read_rgb(path, least_side=64)
-    for x, y, w, h in filter(None, (sample.box for sample in samples)):
-        width, height = (header := read_header(path)).size
-        if x < 0 or y < 0 or x + w > width or y + h > height:
-            turned = " once EXIF has turned it upright" * (header.size != header.stored_size)
-            raise InputError(
-                f"The box x={x}, y={y}, w={w}, h={h} lies outside its photograph, {path}, "
-                f"which is {width}×{height}{turned}."
-            )
-    if need_colour and all(np.array_equal(rgb[..., 1], rgb[..., c]) for c in (0, 2)):
-        raise InputError(
-            f"{path} is grey, so its excess green is zero everywhere. "
-            "Use --set 'images.colour=\"rgb\"'."
-        )
-    for mask in {sample.mask for sample in samples if sample.mask}:
-        read_mask(root / mask, path)
+def _is_grey(image: Image.Image) -> bool:
+    red, green, blue = image.split()
+    return red == green == blue
 
 
 def _sha256(value: list) -> str:

@@ -22,6 +22,7 @@ from plantbench.engine.task import Task, bind
 from plantbench.engine.worker import run_order
 
 MOST_INTERRUPTIONS = 6  # in a row, with no new checkpoint between them
+MOST_DELAYS = 360  # by the file system: an hour's worth, or more
 TICK = 0.25  # seconds
 
 
@@ -32,6 +33,7 @@ class Driver:
         self._finished: SimpleQueue[Future] = SimpleQueue()
         self._started: dict[str, float] = {}
         self._interruptions: Counter[tuple[str, int]] = Counter()
+        self._delays: Counter[str] = Counter()
         self._attempts = count()
 
     def run(self, on_tick: Callable[[], None]) -> None:
@@ -94,7 +96,12 @@ class Driver:
             ledger.resolve()
         elif outcome.kind == "disk full":
             raise OSError(errno.ENOSPC, "No space left on device")
-        elif outcome.kind == "failed":
+        elif outcome.kind == "delayed" and self._delays[key] < MOST_DELAYS:
+            if not self._delays[key]:
+                self.cluster.say(f"{task.name} waits, since {outcome.detail}.")
+            self._delays[key] += 1
+            ledger.ready[key] = task
+        elif outcome.kind in ("failed", "delayed"):
             ledger.failures[key] = task, outcome.detail
         elif self._stuck(key):
             advice = (
@@ -111,8 +118,10 @@ class Driver:
             ledger.ready[key] = task
 
     def _stuck(self, key: str) -> bool:
-        checkpoint = Store(self.folder.checkpoints).path(key)
-        progress = key, checkpoint.stat().st_ctime_ns if checkpoint.exists() else 0
+        try:
+            progress = key, Store(self.folder.checkpoints).path(key).stat().st_ctime_ns
+        except OSError:
+            progress = key, 0
         self._interruptions[progress] += 1
         return self._interruptions[progress] >= MOST_INTERRUPTIONS
 

@@ -5,6 +5,7 @@ import os
 import time
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
@@ -12,9 +13,12 @@ from typing import Any, NamedTuple
 from plantbench import versions
 from plantbench.checkpoint import Checkpoint, State
 from plantbench.engine.folder import RunFolder
+from plantbench.engine.patience import passing_trouble
 from plantbench.engine.store import Damaged, Store
 from plantbench.engine.task import Ref, Stored, substitute
 from plantbench.errors import is_disk_full
+
+DELAY = 10  # seconds before a task that the file system stopped is tried again
 
 
 class Order(NamedTuple):
@@ -27,7 +31,7 @@ class Order(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    kind: str  # "done", "failed", "interrupted", "damaged" or "disk full"
+    kind: str  # "done", "failed", "interrupted", "delayed", "damaged" or "disk full"
     detail: str = ""  # the cause; for "damaged", the input's key
     ref: Ref | None = None
     seconds: float = 0
@@ -106,10 +110,14 @@ def execute(order: Order, device: str, worker: str) -> Outcome:
     except Exception as error:
         if is_disk_full(error):
             return Outcome("disk full")
+        if trouble := passing_trouble(error):
+            time.sleep(DELAY)
+            return Outcome("delayed", f"the file system has trouble: {trouble}")
         traceback.print_exc()
         return Outcome("failed", f"{type(error).__name__}: {error}".strip().splitlines()[0])
-    checkpoint.discard()
-    log.unlink(missing_ok=True)
+    with suppress(OSError):  # the result is safe
+        checkpoint.discard()
+        log.unlink(missing_ok=True)
     return Outcome("done", ref=ref, seconds=time.time() - started)
 
 

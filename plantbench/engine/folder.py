@@ -2,16 +2,21 @@
 
 import json
 import re
-import time
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
+from plantbench.engine.lease import Lease
+from plantbench.engine.patience import patiently
+from plantbench.errors import InputError, Superseded
+from plantbench.outputs import Output
 
-from plantbench.errors import InputError
+
+def _say(message: str) -> None:
+    print(message, file=sys.stderr)
 
 
 @dataclass(frozen=True)
@@ -38,33 +43,38 @@ class RunFolder:
     def log_of(self, task_name: str) -> Path:
         return self.logs / (re.sub(r"[^\w-]+", ".", task_name) + ".log")
 
-    def _lock(self) -> FileLock:
-        # The kernel's lock, which a killed process can't leave behind.
-        return FileLock(self.store / "lock")
+    def check(self) -> None:
+        """Raise InputError if a store here would be someone else's folder."""
+        Output(self.path, "store").check(self.store.name)
+
+    def _taken(self) -> Superseded:
+        return Superseded(
+            f"Another plantbench is running in {self.path}. Follow it with `plantbench status`, "
+            "or choose another --out."
+        )
 
     @contextmanager
-    def locked(self) -> Iterator[None]:
+    def locked(self) -> Iterator[Lease]:
+        lease = Lease(self.store / "driver")
         try:
-            self.store.mkdir(parents=True, exist_ok=True)
-            held = self._lock().acquire(timeout=2)
-        except Timeout:
-            raise InputError(
-                f"Another plantbench is running in {self.path}. Follow it with `plantbench "
-                "status`, or choose another --out."
-            ) from None
+            Output(self.path, "store").claim(self.store.name)
+            self.store.mkdir(exist_ok=True)
+            if not patiently(lambda: lease.take(_say)):
+                raise self._taken()
         except OSError as error:
             raise InputError(f"Can't write to {self.path}: {error.strerror}.") from None
-        with held:
-            yield
+        try:
+            yield lease
+        finally:
+            lease.release()
+
+    def keep(self, lease: Lease) -> None:
+        """Raise Superseded if another run took over while this one was paused or cut off."""
+        if not lease.is_kept(_say):
+            raise self._taken()
 
     def in_use(self) -> bool:
-        try:
-            with self._lock().acquire(timeout=0):
-                return False
-        except Timeout:
-            return True
-        except OSError:  # someone else's run; a live driver keeps the status fresh
-            return time.time() - self.status.stat().st_mtime < 120
+        return Lease(self.store / "driver").is_held()
 
     def write_status(self, status: dict[str, Any]) -> None:
         partial = self.status.with_suffix(".partial")
@@ -73,6 +83,6 @@ class RunFolder:
 
     def read_status(self) -> dict[str, Any]:
         try:
-            return json.loads(self.status.read_text())
+            return json.loads(patiently(self.status.read_text))
         except (OSError, ValueError):
             raise InputError(f"{self.path} doesn't hold a plantbench run.") from None

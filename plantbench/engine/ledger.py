@@ -45,7 +45,7 @@ class Ledger:
     def forget(self, key: str) -> None:
         """A result has proved to be damaged: work out again what must be computed."""
         if key in self.refs and not self.store.find(key, thorough=True):
-            self.store.discard(key)
+            self.store.discard_if_damaged(key)
             del self.refs[key]
         self.keys.clear()
         self.ready.clear()

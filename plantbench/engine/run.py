@@ -1,15 +1,17 @@
 """A graph, a folder and a cluster in; a filled store and a status file out."""
 
-import shutil
 import time
 from typing import Any
 
 from plantbench.engine.clusters.base import Cluster
 from plantbench.engine.driver import Driver
 from plantbench.engine.folder import RunFolder
+from plantbench.engine.lease import Lease
 from plantbench.engine.ledger import Ledger
+from plantbench.engine.patience import passing_trouble, patiently
 from plantbench.engine.progress import Progress
 from plantbench.engine.store import Store
+from plantbench.errors import Superseded
 
 
 def status_of(ledger: Ledger, folder: RunFolder, about: dict[str, Any]) -> dict[str, Any]:
@@ -28,32 +30,46 @@ def status_of(ledger: Ledger, folder: RunFolder, about: dict[str, Any]) -> dict[
 
 
 def compute(
-    ledger: Ledger, cluster: Cluster, folder: RunFolder, progress: Progress, about: dict[str, Any]
+    ledger: Ledger,
+    cluster: Cluster,
+    folder: RunFolder,
+    progress: Progress,
+    about: dict[str, Any],
+    lease: Lease,
 ) -> dict[str, Any]:
-    """Compute all that isn't stored, and return the final status. Hold the folder's lock."""
+    """Compute all that isn't stored, and return the final status. `lease` is the folder's."""
     for store in (folder.store, folder.checkpoints):
         Store(store).sweep()
-    for stale in folder.store.glob("keys-*"):
-        shutil.rmtree(stale)
     folder.logs.mkdir(exist_ok=True)
     driver, shown = Driver(ledger, cluster, folder), 0.0
 
     def on_tick() -> None:
         nonlocal shown
-        if time.monotonic() - shown >= max(1, len(ledger.tasks) / 500):
-            shown = time.monotonic()
+        if time.monotonic() - shown < max(1, len(ledger.tasks) / 500):
+            return
+        shown = time.monotonic()
+        try:
+            folder.keep(lease)
             status = status_of(ledger, folder, about)
             status |= {"seconds_left": driver.seconds_left(), "waiting_for": cluster.waiting_for()}
-            folder.write_status(status)
             progress.show(status)
+            folder.write_status(status)
+        except OSError as error:
+            if not passing_trouble(error):
+                raise
 
-    folder.write_status(status_of(ledger, folder, about))
+    def record() -> dict[str, Any]:
+        ledger.running.clear()
+        folder.write_status(status := status_of(ledger, folder, about))
+        return status
+
+    patiently(record)
     try:
         if ledger.ready:
             with cluster, progress.live():
                 driver.run(on_tick)
-    finally:
-        ledger.running.clear()
-        final = status_of(ledger, folder, about)
-        folder.write_status(final)
-    return final
+    except BaseException as error:
+        if not isinstance(error, Superseded):
+            patiently(record)
+        raise
+    return patiently(record)

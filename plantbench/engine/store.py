@@ -10,14 +10,17 @@ import os
 import time
 import uuid
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
+from plantbench.engine.patience import passing_trouble, patiently
 from plantbench.engine.task import Output, Ref, digest
 
+T = TypeVar("T")
 FORMAT = 1
 SUFFIX = ".zarr.zip"
 CHUNK = 2**22  # bytes
@@ -26,6 +29,27 @@ ALWAYS_CHECKED = 2**23  # bytes; a larger file is checked in full only if it has
 
 class Damaged(Exception):
     """A stored result is missing or isn't what was written. The argument is its key."""
+
+
+def _read(key: str, call: Callable[[], T]) -> T:
+    """Raises Damaged only for what is in the file, or for its absence; OSError if it can't tell."""
+
+    def twice() -> T:
+        try:
+            return call()
+        except Exception as error:  # zipfile hides some of the file system's errors altogether
+            if passing_trouble(error):
+                raise
+        return call()
+
+    try:
+        return patiently(twice)
+    except (MemoryError, PermissionError):
+        raise
+    except Exception as error:  # damage can take any form
+        if trouble := passing_trouble(error):
+            raise OSError(trouble.errno, trouble.strerror, key) from None
+        raise Damaged(key) from error
 
 
 def _array_digest(array: np.ndarray) -> str:
@@ -56,11 +80,12 @@ class Result(Mapping):
 
     def __init__(self, path: Path, key: str) -> None:
         self._path, self.key = path, key
-        try:
+
+        def read() -> dict[str, Any]:
             with zipfile.ZipFile(path) as archive:
-                attributes = json.loads(archive.read("zarr.json"))["attributes"]
-        except Exception as error:  # damage can take any form
-            raise Damaged(key) from error
+                return json.loads(archive.read("zarr.json"))["attributes"]
+
+        attributes = _read(key, read)
         self.digests: dict[str, str] = attributes["digests"]
         self.dimensions: dict[str, list[str]] = attributes["dimensions"]
         self.plain: dict[str, Any] = attributes["values"]
@@ -72,17 +97,15 @@ class Result(Mapping):
             return self.plain[field]
         import zarr
 
-        try:
+        def read() -> np.ndarray:
             with zarr.storage.ZipStore(self._path, mode="r") as archive:
-                array = np.asarray(
-                    zarr.open_array(archive, path=field, mode="r", zarr_format=3)[...]
-                )
-        except MemoryError:
-            raise
-        except Exception as error:
-            raise Damaged(self.key) from error
-        if _array_digest(array) != self.digests[field]:
-            raise Damaged(self.key)
+                stored = zarr.open_array(archive, path=field, mode="r", zarr_format=3)
+                array = np.asarray(stored[...])
+            if _array_digest(array) != self.digests[field]:
+                raise ValueError("its hash differs")
+            return array
+
+        array = _read(self.key, read)
         return np.array(array.tolist()) if array.dtype.kind == "T" else array
 
     def __iter__(self) -> Iterator[str]:
@@ -102,17 +125,34 @@ class Store:
     def open(self, key: str) -> Result:
         return Result(self.path(key), key)
 
+    def _checked(self, key: str, thorough: bool) -> Ref:
+        result, path = self.open(key), self.path(key)
+
+        def check() -> None:
+            status = path.stat()
+            if thorough or status.st_size <= ALWAYS_CHECKED or status.st_mtime != result.written:
+                with zipfile.ZipFile(path) as archive:
+                    if archive.testzip() is not None or archive.comment != _listing(archive):
+                        raise ValueError("a checksum differs")
+
+        _read(key, check)
+        return Ref(key, result.digests)
+
     def find(self, key: str, thorough: bool = False) -> Ref | None:
         """The result, if it is there and whole."""
+        with suppress(Damaged, OSError):
+            return self._checked(key, thorough)
+        return None
+
+    def discard_if_damaged(self, key: str) -> None:
+        """Never because it just can't be reached."""
         try:
-            result, status = self.open(key), self.path(key).stat()
-            if thorough or status.st_size <= ALWAYS_CHECKED or status.st_mtime != result.written:
-                with zipfile.ZipFile(self.path(key)) as archive:
-                    if archive.testzip() is not None or archive.comment != _listing(archive):
-                        return None
-        except Exception:  # damage can take any form
-            return None
-        return Ref(key, result.digests)
+            self._checked(key, thorough=True)
+        except Damaged as damage:
+            if not isinstance(damage.__cause__, FileNotFoundError):
+                self.discard(key)
+        except OSError:
+            pass
 
     def save(self, key: str, output: Output, provenance: dict[str, Any]) -> Ref:
         import zarr
@@ -136,6 +176,10 @@ class Store:
         for name, (dimensions, array) in arrays.items():
             write_array(group, name, dimensions, array)
 
+        patiently(lambda: self._write(key, members, written))
+        return Ref(key, digests)
+
+    def _write(self, key: str, members: dict[str, Any], written: int) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
         partial = self.folder / f"{key}.{uuid.uuid4().hex}.partial"
         try:
@@ -150,14 +194,13 @@ class Store:
             partial.replace(self.path(key))
         finally:
             partial.unlink(missing_ok=True)
-        return Ref(key, digests)
 
     def discard(self, key: str) -> None:
         self.path(key).unlink(missing_ok=True)
 
     def sweep(self) -> None:
         """Remove what killed writers left behind."""
-        for partial in self.folder.glob("*.partial"):
+        for partial in self.folder.glob(f"*.{'?' * 32}.partial"):
             partial.unlink(missing_ok=True)
 
 

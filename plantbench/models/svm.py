@@ -55,23 +55,33 @@ def predict(
 ) -> Prediction:
     """Fit, and classify `test`. Probabilities cost five more fits, and come only with a seed."""
     classes, codes = by_first_appearance(labels)
-    deviation = train.std(0, ddof=1)
-    if np.ptp(train, axis=0).all():  # one constant column makes e1071 skip scaling for all
-        train, test = ((each - train.mean(0)) / deviation for each in (train, test))
-    decisions = _decisions(train, codes, test, gamma, nu)
+    decisions = _decisions(_scaled(train, train), codes, _scaled(test, train), gamma, nu)
     pairs = np.array(list(combinations(range(len(classes)), 2)))
     winners = np.where(decisions > 0, *pairs.T)
     votes = (winners[..., None] == np.arange(len(classes))).sum(1)
     probability = None
     if probability_seed is not None:
-        wins = np.zeros((len(test), len(classes), len(classes)))
-        for (i, j), decision in zip(pairs, decisions.T, strict=True):
-            pair = np.isin(codes, (i, j))
-            slope, offset = _platt(train[pair], codes[pair] == i, gamma, nu, probability_seed)
-            wins[:, i, j] = np.clip(expit(slope * decision + offset), 1e-7, 1 - 1e-7)
-            wins[:, j, i] = 1 - wins[:, i, j]
-        probability = _couple(wins)
+        probability = calibrated(decisions, train, labels, gamma, nu, probability_seed)
     return Prediction(classes, classes[votes.argmax(1)], decisions, probability)
+
+
+def _scaled(x: np.ndarray, train: np.ndarray) -> np.ndarray:
+    """One constant column makes e1071 skip scaling for all."""
+    return (x - train.mean(0)) / train.std(0, ddof=1) if np.ptp(train, axis=0).all() else x
+
+
+def calibrated(
+    decisions: np.ndarray, train: np.ndarray, labels: np.ndarray, gamma: float, nu: float, seed: int
+) -> np.ndarray:
+    """The classes' probabilities, from the decision values of either engine."""
+    (classes, codes), train = by_first_appearance(labels), _scaled(train, train)
+    wins = np.zeros((len(decisions), len(classes), len(classes)))
+    for (i, j), decision in zip(combinations(range(len(classes)), 2), decisions.T, strict=True):
+        pair = np.isin(codes, (i, j))
+        slope, offset = _platt(train[pair], codes[pair] == i, gamma, nu, seed)
+        wins[:, i, j] = np.clip(expit(slope * decision + offset), 1e-7, 1 - 1e-7)
+        wins[:, j, i] = 1 - wins[:, i, j]
+    return _couple(wins)
 
 
 def _decisions(

@@ -17,6 +17,15 @@ REPOSITORIES = {
     "dinov2-small": "facebook/dinov2-small",
     "dinov2-base": "facebook/dinov2-base",
 }
+# Commits, so that a change on the hub can't change a result.
+REVISIONS = {
+    "vgg16": "b8d8aa2dd860af9233c8c67385a8097fd6c35d3f",
+    "densenet121": "f0d0f2698a02cb133b09d48396db6e1e46fe9f3b",
+    "resnet50": "78f3ecfdb38e06d9b8397f662e7ab8fee96026fa",
+    "mobilenetv2": "5afa12513b048c79b9147a5d210e9bdc50035481",
+    "dinov2-small": "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+    "dinov2-base": "f9e44c814b77203eaa57a6bdbbd535f21ede1415",
+}
 OF_DEFAULT_MODELS = ("vgg16", "densenet121", "dinov2-small", "dinov2-base")
 FILE = "model.safetensors"
 NAMED_SOURCES = ("imagenet", "random")  # any other is a path
@@ -35,11 +44,13 @@ def locate(network: str, source: str, download: bool = False) -> Path:
         return file
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-    repository = REPOSITORIES[network]
-    if isinstance(cached := try_to_load_from_cache(repository, FILE), str):
+    repository, revision = REPOSITORIES[network], REVISIONS[network]
+    if isinstance(cached := try_to_load_from_cache(repository, FILE, revision=revision), str):
         return Path(cached)
     try:
-        return Path(hf_hub_download(repository, FILE, local_files_only=not download))
+        return Path(
+            hf_hub_download(repository, FILE, revision=revision, local_files_only=not download)
+        )
     except Exception as error:  # the client's errors have no common base
         raise InputError(
             f"Can't get the weights {repository} ({type(error).__name__}). Run `plantbench fetch "
@@ -48,8 +59,10 @@ def locate(network: str, source: str, download: bool = False) -> Path:
 
 
 def identity(network: str, source: str) -> str:
-    """What a result depends on: the published weights' name, or a file's content."""
-    if source in NAMED_SOURCES:
+    """What a result depends on: the published weights' revision, or a file's content."""
+    if source == "imagenet":
+        return f"{REPOSITORIES[network]}@{REVISIONS[network]}"
+    if source == "random":
         return source
     with locate(network, source).open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()

@@ -5,6 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from plantbench.errors import InputError
+from plantbench.outputs import Output
 from plantbench.parity import against_r, problems
 from plantbench.parity.against_libraries import against_gpy, against_opencv, gpu_against_cpu
 from plantbench.parity.check import Check
@@ -45,6 +46,8 @@ def show(checks: list[Check]) -> None:
 
 
 def save(checks: list[Check], folder: Path) -> Path:
-    folder.mkdir(parents=True, exist_ok=True)
-    write_csv(_frame(checks), folder / "parity.csv")
+    with (output := Output(folder, "parity")).draft() as draft:
+        write_csv(frame := _frame(checks), draft / "parity.csv")
+        ran = frame[frame.verdict != "not run"].iloc[:, :3]
+        output.install(draft, map(" ".join, ran.to_numpy()))
     return folder / "parity.csv"

@@ -1,5 +1,6 @@
 """results.zarr: the study's results from the store, each at its task's name."""
 
+import json
 import warnings
 from pathlib import Path
 from typing import Any
@@ -34,8 +35,8 @@ def write(path: Path, folder: RunFolder, status: dict[str, Any]) -> None:
             result = store.open(task["key"])
             arrays = {name: result[name] for name in result.dimensions if task["name"] in wanted}
         except Damaged:
-            store.discard(task["key"])
-            row |= {"state": "failed", "cause": "its stored result was damaged; run again"}
+            store.discard_if_damaged(task["key"])
+            row |= {"state": "failed", "cause": "its stored result is lost or damaged; run again"}
             continue
         row |= {"state": "done", **{column: result.provenance[column] for column in TASK_COLUMNS}}
         row["versions"] = "\n".join(map(" ".join, result.provenance["versions"].items()))
@@ -49,3 +50,16 @@ def write(path: Path, folder: RunFolder, status: dict[str, Any]) -> None:
         write_array(table, column, ["task"], np.array([row[column] for row in rows]))
     with warnings.catch_warnings(action="ignore"):  # that Zarr 3 doesn't specify this yet
         zarr.consolidate_metadata(path)
+
+
+def done(path: Path, run: dict[str, Any]) -> set[str]:
+    """The names of the finished tasks in an archive. None, unless it is of this very run."""
+    try:
+        root: Any = zarr.open_group(path, mode="r")
+        if any(
+            root.attrs.get(name) != value for name, value in json.loads(json.dumps(run)).items()
+        ):
+            return set()
+        return set(root["_tasks/name"][...][root["_tasks/state"][...] == "done"].tolist())
+    except (FileNotFoundError, KeyError, ValueError):
+        return set()

@@ -1,26 +1,16 @@
 """Putting a run's products into its folder: results.zarr, the tables, the figures and the page."""
 
-import json
 import shutil
-import tempfile
+import sys
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-
 from plantbench import __version__
 from plantbench.engine.folder import RunFolder
+from plantbench.engine.lease import Lease
+from plantbench.engine.patience import patiently
 from plantbench.engine.task import digest
-
-PRODUCTS = (
-    "results.zarr",
-    "metrics.csv",
-    "predictions.csv",
-    "methods.txt",
-    "figures",
-    "tables",
-    "report.html",
-)
+from plantbench.outputs import REPORT, Output
 
 
 def publish(folder: RunFolder, status: dict[str, Any], again: bool = False) -> None:
@@ -28,7 +18,7 @@ def publish(folder: RunFolder, status: dict[str, Any], again: bool = False) -> N
     outcome = [[t["name"], t["key"], t["state"].replace("stored", "done")] for t in status["tasks"]]
     stamp, stamp_file = digest([__version__, status["run"], outcome]), folder.store / "published"
     computed = any(task["state"] in ("done", "failed") for task in status["tasks"])
-    whole = all((folder.path / name).exists() for name in PRODUCTS)
+    whole = all((folder.path / name).exists() for name in REPORT)
     if (
         whole
         and not (again or computed)
@@ -37,37 +27,35 @@ def publish(folder: RunFolder, status: dict[str, Any], again: bool = False) -> N
     ):
         return
 
+    (turn := Lease(folder.store / "reporter")).wait_for_turn()
+    try:
+        stamp_file.unlink(missing_ok=True)
+        if earlier := patiently(lambda: _write(folder, status)):
+            print(f"The report that was here is kept in {earlier}.", file=sys.stderr)
+        stamp_file.write_text(stamp)
+    finally:
+        turn.release()
+
+
+def _write(folder: RunFolder, status: dict[str, Any]) -> Path | None:
+    """Returns where the former report went, if it held anything that this one doesn't."""
     from plantbench.report import archive, methods, page, tables
     from plantbench.report.results import Results
 
-    with FileLock(folder.store / "report-lock"):
-        stamp_file.unlink(missing_ok=True)
-        for abandoned in folder.store.glob("report-draft-*"):
-            shutil.rmtree(abandoned)
-        with tempfile.TemporaryDirectory(prefix="report-draft-", dir=folder.store) as scratch:
-            draft = Path(scratch)
-            archive.write(draft / "results.zarr", folder, status)
-            results = Results.open(draft / "results.zarr")
-            tables.write_csv(tables.metrics(results), draft / "metrics.csv")
-            tables.write_csv(tables.predictions(results), draft / "predictions.csv")
-            (draft / "methods.txt").write_text(text := methods.paragraph(results), encoding="utf-8")
-            page.write(results, text, draft)
-            for kind in ("figures", "tables"):
-                _keep_foreign_files(folder, draft / kind)
-            for name in PRODUCTS:
-                if (folder.path / name).is_dir():
-                    (folder.path / name).rename(draft / f"old-{name}")
-                (draft / name).replace(folder.path / name)
-        stamp_file.write_text(stamp)
-
-
-def _keep_foreign_files(folder: RunFolder, new: Path) -> None:
-    """Our old files go with the old report, but not what the user has put beside them."""
-    record = folder.store / f"{new.name}.json"
-    ours = [path.name for path in new.iterdir()]
-    ours_before = json.loads(record.read_text()) if record.exists() else []
-    for path in (folder.path / new.name).glob("*"):
-        if path.name not in ours + ours_before:
-            (shutil.copytree if path.is_dir() else shutil.copy2)(path, new / path.name)
-    new.with_name(record.name).write_text(json.dumps(ours))
-    new.with_name(record.name).replace(record)
+    output, former = Output(folder.path, "run"), folder.path / "results.zarr"
+    output.check(*REPORT)
+    output.remove_drafts()
+    with output.draft() as draft:
+        archive.write(new := draft / former.name, folder, status)
+        if archive.done(new, status["run"]) < archive.done(former, status["run"]):
+            # The store has lost some of this very run, which results.zarr still has.
+            shutil.rmtree(new)
+            shutil.copytree(former, new)
+        results = Results.open(new)
+        tables.write_csv(tables.metrics(results), draft / "metrics.csv")
+        tables.write_csv(tables.predictions(results), draft / "predictions.csv")
+        (draft / "methods.txt").write_text(text := methods.paragraph(results), encoding="utf-8")
+        page.write(results, text, draft)
+        tasks = results.tasks
+        held = tasks[(tasks.state == "done") & tasks.name.isin(status["run"]["results"])]
+        return output.install(draft, held.name + " " + held.key)

@@ -9,7 +9,7 @@ import numpy as np
 from plantbench.data.preprocess import model_pixels
 from plantbench.data.splits import grouped_folds, sides
 from plantbench.engine.task import Output, step
-from plantbench.models.svm import Degenerate
+from plantbench.models.svm import Degenerate, calibrated
 from plantbench.models.tuning import tune_svm
 from plantbench.stats.engines import ENGINES
 from plantbench.stats.selection import Selection, relevance_cut, spearman_selection
@@ -61,15 +61,20 @@ def _decide(
         return _commonest(y, n_classes, len(new))
     columns, setting = fitted["selected"], (fitted["gamma"], fitted["nu"])
     # A fit to all images has nothing to test, but must still show that it has a solution.
-    found = ENGINES[engine].svm(
-        x[:, columns], y, (new if len(new) else x[:2])[:, columns], *setting, seed
-    )
-    probability = np.zeros((len(found.labels), n_classes))
-    probability[:, found.classes] = found.probability
-    return Decisions(found.labels[: len(new)], probability[: len(new)])
+    problem = x[:, columns], y, (new if len(new) else x[:2])[:, columns], *setting
+    probability = np.zeros((len(problem[2]), n_classes))
+    if fitted.get("most_probable"):
+        # R draws its own folds to calibrate, and with those the engines' labels would differ.
+        found = ENGINES[engine].svm(*problem)
+        probability[:, found.classes] = calibrated(found.decisions, *problem[:2], *setting, seed)
+        labels = probability.argmax(1)
+    else:  # LIBSVM's label, which is by votes
+        found = ENGINES[engine].svm(*problem, seed)
+        probability[:, found.classes], labels = found.probability, found.labels
+    return Decisions(labels[: len(new)], probability[: len(new)])
 
 
-@step(version=2)
+@step(version=3)
 def svm(
     features: np.ndarray,
     relevance: np.ndarray | None,
@@ -80,7 +85,7 @@ def svm(
     selection: dict,
     select_on_all: bool,
     inner_folds: int | None,
-    published_ranges: bool,
+    published_choices: bool,
     trials: tuple[int, int],
     seed: int,
 ) -> Output:
@@ -100,8 +105,9 @@ def svm(
         "candidates": len(candidates),
         "selected": candidates[chosen.kept].tolist(),
         "none_passed": chosen.none_passed,
+        "most_probable": not published_choices,
     }
-    settings = tune_svm(ENGINES[engine].svm, *tuning, published_ranges, trials, seed)
+    settings = tune_svm(ENGINES[engine].svm, *tuning, published_choices, trials, seed)
     problem = features[train], label[train], features[test], label.max() + 1
     for fitted in [about | {"gamma": float(gamma), "nu": float(nu)} for gamma, nu in settings]:
         with suppress(Degenerate):

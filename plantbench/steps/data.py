@@ -11,7 +11,8 @@ import numpy as np
 
 from plantbench.data import backgrounds
 from plantbench.data.dataset import Dataset, Sample
-from plantbench.data.duplicates import first_copies, joined
+from plantbench.data.duplicates import conflicts, first_copies
+from plantbench.data.groups import joined
 from plantbench.data.masks import plant_in
 from plantbench.data.preprocess import default_size, framed, model_pixels
 from plantbench.data.splits import NEVER_TESTED, UNUSED, grouped_folds, held_out, shuffled_folds
@@ -22,10 +23,12 @@ from plantbench.errors import InputError
 class Photos:
     """Some of a data set's images, with an `artefact` planted in those that it is `on`."""
 
-    def __init__(self, source: dict, data_hash: str, artefact: dict | None = None) -> None:
+    def __init__(
+        self, source: dict, data_hash: str, artefact: dict | None = None, depth: int | None = None
+    ) -> None:
         rows = (Sample(*row) for row in source["samples"])
         samples = [row._replace(box=row.box and tuple(row.box)) for row in rows]  # type: ignore[arg-type]
-        self.data, self.artefact = Dataset(Path(source["root"]), samples).reduced(), artefact
+        self.data, self.artefact = Dataset(Path(source["root"]), samples, depth).reduced(), artefact
         # Results are stored under the hash that the driver saw, so the files must still have it.
         if getattr(self.data, source["hash"]) != data_hash:
             raise InputError(f"{self.data.root} has changed since the run began. Run it again.")
@@ -60,16 +63,13 @@ class Photos:
 
 @step(version=1)
 def duplicates(**photos: Any) -> Output:
-    data = Photos(**photos).data
-    first = first_copies(data.root, data.column("file"), data.file_hashes("file"))
-    return {"copy_of": ("image", first)}
+    return {"copy_of": ("image", first_copies(Photos(**photos).data))}
 
 
 @step(version=3)
 def labels(copy_of: np.ndarray | None, shuffle_seed: int | None, **photos: Any) -> Output:
     data = Photos(**photos).data
     classes, label = np.unique(data.labels, return_inverse=True)
-    conflicts = data.conflicts(copy_of)
     if shuffle_seed is not None:
         label = np.random.default_rng(shuffle_seed).permutation(label)
     return {
@@ -78,7 +78,7 @@ def labels(copy_of: np.ndarray | None, shuffle_seed: int | None, **photos: Any) 
         **{column: ("image", data.column(column)) for column in ("file", "split", "author")},
         "leaks": ("image", data.leaks(copy_of)),
         "class": ("class", classes),
-        "conflicts": conflicts,
+        "conflicts": conflicts(data, copy_of),
     }
 
 

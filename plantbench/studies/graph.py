@@ -85,7 +85,11 @@ class Graph:
     ) -> dict[str, Any]:
         chosen = self.dataset if index is None else self.dataset.subset(index)
         source = {"root": str(chosen.root), "samples": chosen.samples, "hash": which}
-        return {"source": Unkeyed(source), "data_hash": getattr(chosen, which)}
+        return {
+            "source": Unkeyed(source),
+            "data_hash": getattr(chosen, which),
+            "depth": chosen.depth,
+        }
 
     def photos(self, index: Sequence[int] | None = None, masks: bool = False) -> dict[str, Any]:
         """A step's arguments for reading these images, or all of them."""

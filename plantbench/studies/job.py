@@ -1,7 +1,7 @@
 """From what the user typed to a study's settings and the paths of its data."""
 
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,6 +22,7 @@ class Job(NamedTuple):
     study: type[Study]
     settings: JobSettings
     data: list[Path]
+    given: list[str]  # the dotted keys that the user has set
 
 
 def _merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
@@ -30,6 +31,14 @@ def _merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
         both_tables = isinstance(value, Mapping) and isinstance(result.get(key), Mapping)
         result[key] = _merged(result[key], value) if both_tables else value
     return result
+
+
+def _keys(values: Mapping[str, Any]) -> Iterator[str]:
+    for key, value in values.items():
+        if isinstance(value, Mapping):
+            yield from (f"{key}.{inner}" for inner in _keys(value))
+        else:
+            yield key
 
 
 def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
@@ -79,6 +88,7 @@ def load_job(job: str, quick: bool, overrides: Mapping[str, Any]) -> Job:
     data = data if isinstance(data, list) else [data]
     if not all(isinstance(path, str) for path in data):
         raise InputError(f"In {file}, data must be a path or a list of paths.")
+    given = [*(() if job == "demo" else _keys(values)), *_keys(overrides)]
     preset = read_toml(PRESETS / f"{study}.toml")
     if quick and job != "demo":  # which is smaller still
         values = _merged(values, read_toml(PRESETS / f"{study}_quick.toml"))
@@ -90,4 +100,4 @@ def load_job(job: str, quick: bool, overrides: Mapping[str, Any]) -> Job:
     # Users' models join the defaults, unless `models` is set.
     if isinstance(own := values.get("model"), dict):
         preset["models"] += [name for name in own if name not in preset["models"]]
-    return Job(STUDIES[study], validated(JobSettings, _merged(preset, values)), paths)
+    return Job(STUDIES[study], validated(JobSettings, _merged(preset, values)), paths, given)

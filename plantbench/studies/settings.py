@@ -133,6 +133,7 @@ class JobSettings(Settings):
     shuffle_labels: bool = False
     duplicates: Literal["near", "exact"] = "near"
     image_types: Names = Field(default_factory=lambda: ["scan"])
+    ignore: list[str] = Field(default_factory=list)
     cv: CrossValidation = CrossValidation()
     images: tables.Images = tables.Images()
     gplvm: tables.GPLVM = tables.GPLVM()

@@ -56,6 +56,9 @@ class Study:
         )
         return list(dict.fromkeys(tasks))
 
+    def all_recipes(self) -> list[Recipe]:
+        return [graph.recipe(model) for graph in self.graphs.values() for model in self.s.models]
+
     def models(self, graph: Graph, kind: type = Recipe) -> list[Any]:
         """The recipes of this kind, without the baselines."""
         recipes = map(graph.recipe, self.s.models)
@@ -121,6 +124,7 @@ class Study:
                 model: recipe.pretrained() * (s.networks.weights != "random")
                 for model, recipe in recipes.items()
             },
+            "made_of": {model: recipe.made_of() for model, recipe in recipes.items()},
             "baselines": [model for model, recipe in recipes.items() if recipe.is_baseline],
             "need_colour": [model for model, recipe in recipes.items() if recipe.needs_colour],
             "reference_model": self.reference_model,
@@ -151,6 +155,9 @@ class Study:
         return {
             "image_hash": data.image_hash,
             "label_hash": data.label_hash,
+            "some_files": sorted(set(data.file_hashes("file")))[:16],
+            "depth": data.depth,
+            "account": {"read": data.account.read, "passed_over": data.account.omissions()},
             "synthetic": data.synthetic,
             "has_masks": any(sample.mask for sample in data.samples),
             "lone_classes": [] if own_split else _lone_classes(data),

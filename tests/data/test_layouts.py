@@ -51,7 +51,7 @@ def test_a_table_as_people_save_it_reads_like_a_clean_one(folder, text):
         (CLEAN.replace("label", "kind"), "columns file, label"),
         (CLEAN.replace("NA", ""), "line 2 has no value for label"),
         (CLEAN.replace(",02", ","), "line 4 has no group"),
-        (CLEAN.replace("b.png,01", "b.png,na"), "other rows spell it 'NA'"),
+        (CLEAN.replace("b.png,01", "b.png,na"), "others spell it 'NA'"),
         (CLEAN.replace("b.png", "a.png"), "a second time"),
         (CLEAN.replace("NA", "N,A"), "line 2 has 4 cells"),
         (CLEAN.encode("latin-1"), "UTF-8"),
@@ -74,9 +74,16 @@ def test_boxes_become_squares_as_the_authors_cut_them(folder):
     assert data.groups.tolist() == ["im/a.png", "im/a.png", "im/b.png"]
 
 
-@pytest.mark.parametrize("row", ["n/a;1;1;5;5", "0;1.000;1;5;5", "0;1;1;5.5;5"])
-def test_boxes_and_their_classes_must_be_whole_numbers(folder, row):
-    with pytest.raises(pb.InputError, match=r"line 1: .* not a whole number"):
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("n/a;1;1;5;5", "not a whole number"),
+        ("0;1.000;1;5;5", "a fraction or thousands"),
+        ("0;1;1;5 px;5", "not a number"),
+    ],
+)
+def test_boxes_and_their_classes_must_be_plain_numbers(folder, row, message):
+    with pytest.raises(pb.InputError, match=f"line 1: .* {message}"):
         load(folder, f"im/a.png;{row}\n", "annotation.csv")
 
 
@@ -120,8 +127,8 @@ def test_train_and_test_folders(folder, places, outcome):
 def test_a_photograph_that_cannot_be_read_is_not_passed_over_unless_it_has_a_jpeg(folder):
     (folder / "im/a.CR2").touch()
     assert len(pb.load_dataset(folder)) == 3
-    (folder / "im/d.HEIC").touch()
-    with pytest.raises(pb.InputError, match=r"d\.HEIC"):
+    (folder / "im/d.NEF").touch()
+    with pytest.raises(pb.InputError, match=r"d\.NEF"):
         pb.load_dataset(folder)
 
 

@@ -20,9 +20,9 @@ from plantbench.engine.task import Unkeyed
 def run(tmp_path):
     def run(*tasks):
         folder = RunFolder(tmp_path)
-        with folder.locked():
+        with folder.locked() as lease:
             ledger = Ledger(tasks, Store(folder.store))
-            status = compute(ledger, LocalCluster(print, 1), folder, Progress(), {})
+            status = compute(ledger, LocalCluster(print, 1), folder, Progress(), {}, lease)
         run.results = {
             t.name: ledger.store.open(key)
             for t, key in ledger.keys.items()

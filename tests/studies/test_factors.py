@@ -165,9 +165,9 @@ def test_nothing_fitted_in_a_strict_fold_depends_on_its_test_images_or_labels(
     split = constant.task("field/split", fold=fold.tolist())
     graph.split = lambda *_: split
     folder = RunFolder(tmp_path / "out")
-    with folder.locked():
+    with folder.locked() as lease:
         ledger = Ledger([graph.folds("strict", m)[0][0] for m in MODELS], Store(folder.store))
-        compute(ledger, LocalCluster(print, 1), folder, Progress(), {})
+        compute(ledger, LocalCluster(print, 1), folder, Progress(), {}, lease)
 
     def both(name, part):
         return [result(out, f"protocols/strict/{name}")[part] for out in (done, folder.path)]

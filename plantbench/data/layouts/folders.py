@@ -1,38 +1,52 @@
 """One folder for each class, with or without train and test above them."""
 
-import posixpath
+import re
 
+from plantbench.data.account import Account
 from plantbench.data.dataset import Sample
-from plantbench.data.layouts.tree import Tree, composed, split_named
-from plantbench.errors import InputError
+from plantbench.data.layouts.tree import Tree, composed, without_suffix
+from plantbench.data.layouts.words import IMAGES, MASKS, split_named
 
-UNREADABLE = (".heic", ".heif", ".avif", ".gif", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf")
+MASK_ENDING = re.compile(r"(?i)[-_ .]?(masks?|seg|segmentation|label|gt)$")
+TABLE_ADVICE = "list the images in a labels.csv with the columns file and label"
 
 
-def read(tree: Tree) -> list[Sample]:
-    # A camera's raw file beside its JPEG is no loss. One alone would be.
-    stems = {posixpath.splitext(file)[0] for file in tree.images}
-    for file in tree.ending(*UNREADABLE):
-        if "/" in file and posixpath.splitext(file)[0] not in stems:
-            raise InputError(
-                f"Can't read the format of {tree.root / file}. Save it as JPEG or PNG."
-            )
+def _is_no_class(folder: str) -> bool:
+    name = folder.lower()
+    return name in (*IMAGES, "labels", "annotations") or bool(MASKS.fullmatch(name))
+
+
+def read(tree: Tree, account: Account) -> list[Sample]:
+    root, faults = tree.root, account.faults
     places = {file: file.split("/")[:-1] for file in tree.images if "/" in file}
     has_splits = all(split_named(folders[0]) for folders in places.values())
-    samples = []
+    stems, samples = set(map(without_suffix, places)), []
     for file, folders in places.items():
         split = split_named(folders.pop(0)) if has_splits else ""
+        plain = MASK_ENDING.sub("", stem := without_suffix(file))
         if not folders:
-            raise InputError(f"{tree.root / file} is in no class's folder.")
-        if len(folders) > 1:
-            raise InputError(
-                f"{(tree.root / file).parent} is a folder of images inside the class folder "
-                f"{folders[0]!r}. Put each class's images directly in its folder, or list them "
-                "in a labels.csv."
+            faults.append(f"{root / file} is in no class's folder.")
+        elif len(folders) > 1:
+            faults.append(
+                f"{(root / file).parent} is a folder of images inside the class folder "
+                f"{folders[0]!r}. Put each class's images directly in its folder, or "
+                f"{TABLE_ADVICE}."
             )
-        samples.append(Sample(file, composed(folders[0]), file, split=split))
-    spellings: dict[str, str] = {}
-    for label in dict.fromkeys(sample.label for sample in samples):
-        if (first := spellings.setdefault(label.casefold(), label)) != label:
-            raise InputError(f"{tree.root} has class folders named both {first!r} and {label!r}.")
+        elif _is_no_class(folders[0]) or (not has_splits and split_named(folders[0])):
+            faults.append(
+                f"{(root / file).parent} isn't named like a class, and nothing else labels its "
+                f"images. Give each class a folder, or {TABLE_ADVICE}."
+            )
+        elif plain != stem and plain in stems:
+            faults.append(
+                f"{root / file} seems to be a mask. Ignore such files, or {TABLE_ADVICE}, and mask."
+            )
+        else:
+            samples.append(Sample(file, composed(folders[0]), file, split=split))
+    faults += [
+        f"Can't read the format of {root / file}. Save it as JPEG or PNG."
+        for file in tree.unreadable_pictures
+        if "/" in file
+    ]
+    faults += [f"{root / link} is a link that leads nowhere." for link in tree.dead_links]
     return samples

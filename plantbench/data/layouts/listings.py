@@ -1,91 +1,117 @@
 """Tables that list the images: the general one, and Wöber et al.'s of boxes."""
 
+import posixpath
 import re
-import unicodedata
-from pathlib import Path
+from typing import Any
 
-from plantbench.data.dataset import Box, Sample
-from plantbench.data.layouts.tree import HIDDEN, Tree, composed, refuse_too_many, split_named
-from plantbench.data.tables import SUFFIXES, has_columns, read_table
+from plantbench.data.account import some_of
+from plantbench.data.dataset import Sample
+from plantbench.data.layouts.reading import Found, Layout, Reading
+from plantbench.data.layouts.table_boxes import BoxColumns
+from plantbench.data.layouts.tree import Tree, composed, refuse_too_many
+from plantbench.data.layouts.words import split_named, split_of, split_of_listing
+from plantbench.data.tables import NOTHING, SUFFIXES, Record, has_columns, read_table
 from plantbench.errors import InputError
 
 ANNOTATIONS = "annotation.csv"
 AUTHORS_CLASSES = {"0": "crop", "1": "other"}
-REQUIRED = ["file", "label"]
-SIZED, CORNERS = ["x", "y", "w", "h"], ["xmin", "ymin", "xmax", "ymax"]
+REQUIRED, OPTIONAL = ["file", "label"], ["group", "mask", "split", "author"]
+SPREADSHEET_ERROR = re.compile(r"#(N/A|NV|REF!|VALUE!|NAME\?|DIV/0!|NULL!|NUM!|SPILL!)")
 
 
-def find(root: Path) -> Path | None:
-    """The table with one of our names, or else with our columns."""
-    tables = sorted(
-        p for p in root.iterdir() if p.suffix.lower() in SUFFIXES and not p.name.startswith(HIDDEN)
+def chosen_by_name(tree: Tree) -> list[str]:
+    """The tables at the top that have one of our names. They win over all else."""
+    names = [ANNOTATIONS, *(f"labels{suffix}" for suffix in SUFFIXES)]
+    return [file for file in tree.files if file.lower() in names]
+
+
+def find(tree: Tree) -> list[str]:
+    texts = [file for file in tree.ending(".txt") if not tree.is_named_after_an_image(file)]
+    return [f for f in [*tree.ending(*SUFFIXES), *texts] if has_columns(tree.root / f, REQUIRED)]
+
+
+def _check(record: Record, filled: list[str]) -> None:
+    place, row = record
+    for column in [*REQUIRED, *OPTIONAL]:
+        if SPREADSHEET_ERROR.fullmatch(row.get(column, "")):
+            raise InputError(f"{place} has a spreadsheet's error for its {column}: {row[column]}.")
+    for column in (column for column in filled if not row[column]):
+        raise InputError(f"{place} has no {column}, though other rows have one.")
+    if row.get("split") and not split_named(row["split"]):
+        raise InputError(f"{place}: split is {row['split']!r}, not train, val or test.")
+
+
+def _samples(reading: Reading, file: str, alone: bool) -> list[Sample]:
+    path, account = reading.tree.root / file, reading.account
+    by_authors = path.name.lower() == ANNOTATIONS
+    required = [*REQUIRED, "x", "y", "w", "h"] if by_authors else REQUIRED
+    table = read_table(path, required, account, header_optional=by_authors)
+    refuse_too_many(len(table.records), path)
+    rows, boxes = [record.cells for record in table.records], BoxColumns(path, table)
+    filled = [column for column in ("group", "split") if any(row.get(column) for row in rows)]
+    masks = {row["mask"] for row in rows if row.get("mask", "").lower() not in NOTHING}
+    find_photo = reading.finder(file, [row["file"] for row in rows])
+    find_mask = reading.finder(file, masks, masks=True)
+    samples, listed = [], set()
+    for record in table.records:
+        with account.trying():
+            place, row = record
+            _check(record, filled)
+            if not (photo := find_photo(place, row["file"])):
+                continue
+            label = _authors_class(record) if by_authors else row["label"]
+            drawn = boxes.of(record)
+            if (photo, drawn) in listed and not by_authors:
+                raise InputError(f"{place} lists {photo!r} a second time.")
+            listed.add((photo, drawn))
+            mask = find_mask(place, row["mask"]) if row.get("mask") in masks else None
+            if mask == photo:
+                raise InputError(f"{place} gives {photo!r} as its own mask.")
+            # A lone table's name and its images' folders say nothing: it could have a column.
+            by_place = "" if alone else split_of_listing(file) or split_of(photo)
+            more: dict[str, Any] = {
+                "group": composed(row.get("group") or photo),
+                "mask": mask,
+                "split": split_named(row.get("split", "")) or by_place,
+                "author": row.get("author", ""),
+            }
+            if drawn:
+                own = reading.boxed(place, photo, label, *drawn)
+            else:
+                own = [reading.whole(place, photo, label)]
+            samples += [sample._replace(**more) for sample in own]
+    used = [name for name in table.spelled if name in (*REQUIRED, *OPTIONAL, *boxes.columns)]
+    unused = [spelled for name, spelled in table.spelled.items() if name not in used]
+    account.read.append(
+        f"{file}: the columns {', '.join(table.spelled[name] for name in used)} were used"
+        + (f", and not {some_of(unused, 12)}." if unused else ".")
     )
-    named = [p for p in tables if p.stem.lower() == "labels" or p.name.lower() == ANNOTATIONS]
-    others = (table for table in tables if table.name != "predictions.csv")  # a run's own
-    found = named or [table for table in others if has_columns(table, REQUIRED)]
-    if len(found) > 1:
-        raise InputError(f"{root} has two tables. Name the one to use: {found[0]} or {found[1]}.")
-    return found[0] if found else None
-
-
-def read(tree: Tree, table: Path | None) -> list[Sample]:
-    if table is None:
-        return []
-    samples = (_authors_boxes if table.name.lower() == ANNOTATIONS else _labelled)(tree, table)
-    if not samples:
-        raise InputError(f"{table} lists no labelled images.")
-    return samples
-
-
-def _labelled(tree: Tree, table: Path) -> list[Sample]:
-    rows = read_table(table, REQUIRED)
-    refuse_too_many(len(rows), table)
-    for column in ("group", "split"):
-        if any(row.get(column) for _, row in rows):
-            for place in (place for place, row in rows if not row[column]):
-                raise InputError(f"{place} has no {column}, though other rows have one.")
-    samples, spellings, listed = [], dict[str, str](), dict[tuple, str]()
-    for place, row in rows:
-        file, label, box = tree.listed(place, row["file"]), composed(row["label"]), _box(place, row)
-        plain = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
-        if (first := spellings.setdefault(plain, label)) != label:
-            raise InputError(f"{place} has the label {label!r}, but other rows spell it {first!r}.")
-        if listed.setdefault((file, box), place) != place:
-            raise InputError(f"{place} lists {file!r} a second time.")
-        if not (split := split_named(row.get("split", ""))) and row.get("split"):
-            raise InputError(f"{place}: split is {row['split']!r}, not train, val or test.")
-        mask = tree.listed(place, row["mask"]) if row.get("mask") else None
-        group = composed(row.get("group") or file)
-        samples.append(Sample(file, label, group, box, mask, split, row.get("author", "")))
-    return samples
-
-
-def _whole_number(place: str, row: dict[str, str], column: str) -> int:
-    # 12.0 is 12, but 1.000 may be a thousand.
-    if not (match := re.fullmatch(r"([-+]?\d+)([.,]00?)?", row[column])):
-        raise InputError(f"{place}: {column} is {row[column]!r}, not a whole number.")
-    return int(match[1])
-
-
-def _box(place: str, row: dict[str, str]) -> Box | None:
-    """Without all four columns, x and y are something else, like a place in the field."""
-    forms = (CORNERS, SIZED, ["x", "y", "width", "height"])
-    columns = next((form for form in forms if set(form) <= row.keys()), [])
-    if not any(row[column] for column in columns):
-        return None
-    x, y, w, h = (_whole_number(place, row, column) for column in columns)
-    if columns == CORNERS:
-        w, h = w - x, h - y
-    if min(w, h) < 1:
-        raise InputError(f"{place}: the box is empty (w={w}, h={h}).")
-    return x, y, w, h
-
-
-def _authors_boxes(tree: Tree, table: Path) -> list[Sample]:
-    samples = []
-    for place, row in read_table(table, ["file", "class", *SIZED], header_optional=True):
-        file, label = tree.listed(place, row["file"]), _whole_number(place, row, "class")
-        samples.append(Sample(file, str(label), file, _box(place, row)))
-    if {sample.label for sample in samples} <= AUTHORS_CLASSES.keys():
+    if by_authors and {sample.label for sample in samples} <= AUTHORS_CLASSES.keys():
         return [sample._replace(label=AUTHORS_CLASSES[sample.label]) for sample in samples]
     return samples
+
+
+def _authors_class(record: Record) -> str:
+    if not (match := re.fullmatch(r"([-+]?\d+)([.,]00?)?", text := record.cells["label"])):
+        raise InputError(f"{record.place}: class is {text!r}, not a whole number.")
+    return str(int(match[1]))
+
+
+def read(reading: Reading, files: list[str]) -> Found:
+    """Several tables make one set if each is for a split, or for a folder."""
+    found, root = {}, reading.tree.root
+    for file in files:
+        with reading.account.trying():
+            found[file] = _samples(reading, file, alone=len(files) == 1)
+    for file in (file for file in found if not split_of_listing(posixpath.basename(file))):
+        beside = [f for f in found if f != file and posixpath.dirname(f) == posixpath.dirname(file)]
+        known = {(s.file, s.label) for other in beside for s in found[other]}
+        if beside and any((s.file, s.label) not in known for s in found[file]):
+            first, second = sorted([file, beside[0]])
+            reading.account.faults.append(
+                f"{root} has two tables. Name the one to use: {root / first} or {root / second}."
+            )
+    return found
+
+
+LAYOUT = Layout("a table", find, read)

@@ -1,20 +1,26 @@
-"""The files below a data set's folder, and what their places say."""
+"""The files below a data set's folder."""
 
 import os
 import posixpath
-import re
 import unicodedata
 from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from fnmatch import fnmatchcase
 from functools import cached_property
-from pathlib import Path, PurePosixPath
+from pathlib import Path
+from xml.etree import ElementTree
 
-from plantbench.data.images import SUFFIXES
+from plantbench import outputs
+from plantbench.data.images import SUFFIXES, USUAL_SUFFIXES, is_image
 from plantbench.errors import InputError
 
 MOST_IMAGES = 200_000
-HIDDEN = (".", "__MACOSX", "~$", "@eaDir")  # also Office's lock files and Synology's thumbnails
-OUTPUT_MARKS = ("store/lock", "inspection.html")
-SPLIT_WORDS = {"train": "train|training", "val": "val|valid|validation", "test": "test|testing"}
+# Also Office's lock files, Synology's thumbnails, and what Windows leaves.
+HIDDEN = (".", "__MACOSX", "~$", "@eaDir", "Thumbs.db", "desktop.ini")
+RAW = (".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".orf", ".rw2", ".pef", ".srw", ".raw")
+OTHER_PICTURES = (*RAW, ".psd", ".xcf", ".jxl", ".tga", ".exr", ".hdr", ".czi", ".nd2", ".lif")
+NOT_PICTURES = (".txt", ".xml", ".json", ".csv", ".xmp", ".pdf")
 
 
 def composed(text: str) -> str:
@@ -22,15 +28,14 @@ def composed(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
-def split_named(word: str) -> str:
-    """ "train", "val" or "test" for the usual names of each, like Training or val2017; else ""."""
-    matching = (k for k, names in SPLIT_WORDS.items() if re.fullmatch(rf"(?i)({names})\d*", word))
-    return next(matching, "")
+def stem_of(name: str) -> str:
+    """A file's name for comparing: without its folders, its letter case and an image's suffix."""
+    name = composed(name).casefold().replace("\\", "/").rpartition("/")[2]
+    return name.rpartition(".")[0] if name.endswith(SUFFIXES) else name
 
 
-def split_of(file: str) -> str:
-    """The split that a file's folders name."""
-    return next(filter(None, map(split_named, file.split("/")[:-1])), "")
+def without_suffix(file: str) -> str:
+    return posixpath.splitext(file)[0]
 
 
 def refuse_too_many(count: int, where: Path) -> None:
@@ -39,70 +44,104 @@ def refuse_too_many(count: int, where: Path) -> None:
 
 
 class Tree:
-    def __init__(self, root: Path) -> None:
-        self.root = root
+    """Paths are relative to the root. Nothing is listed until it is asked for."""
+
+    def __init__(self, root: Path, ignore: Sequence[str] = ()) -> None:
+        self.root, self._patterns = root, [composed(each).strip("/") for each in ignore]
+        self.own_output: list[str] = []  # these three are filled along with `files`
+        self.dead_links: list[str] = []
+        self.ignored: list[str] = []
+
+    def ignores(self, file: str) -> bool:
+        """A pattern may match the file's path, its name, or any folder above it."""
+        path = f"/{composed(file)}/"
+        return any(fnmatchcase(path, f"*/{pattern}/*") for pattern in self._patterns)
 
     @cached_property
     def files(self) -> list[str]:
-        """Relative to the root and sorted, without the hidden ones."""
+        """Sorted, and without the hidden ones, those to ignore and plantbench's output."""
+        self._image_count = 0
+        files = self._below("", [self.root.resolve()])
+        self.ignored = list(filter(self.ignores, files))
+        return [file for file in files if not self.ignores(file)] if self.ignored else files
 
-        def refuse(error: OSError) -> None:
-            raise InputError(f"Can't read {error.filename}: {error.strerror}.")
-
-        found: list[tuple[str, ...]] = []
-        images = 0
-        for folder, folders, names in os.walk(self.root, onerror=refuse, followlinks=True):
-            # An earlier run's output may lie among the data, and its figures are images too.
-            folders[:] = [
-                name
-                for name in folders
-                if not name.startswith(HIDDEN)
-                and not any(Path(folder, name, mark).exists() for mark in OUTPUT_MARKS)
-            ]
-            parts = Path(folder).relative_to(self.root).parts
-            found += [(*parts, name) for name in names if not name.startswith(HIDDEN)]
-            images += sum(name.lower().endswith(SUFFIXES) for name in names)
-            refuse_too_many(images // 2, self.root)  # half may be masks
-        return ["/".join(parts) for parts in sorted(found)]
+    def _below(self, folder: str, above: list[Path]) -> list[str]:
+        try:
+            with os.scandir(self.root / folder) as listing:
+                entries = {entry.name: entry for entry in listing}
+        except OSError as error:
+            if self.ignores(folder):
+                return []
+            raise InputError(f"Can't read {error.filename}: {error.strerror}.") from None
+        ours = outputs.own_names(self.root / folder) if outputs.TELLING & entries.keys() else ()
+        self._image_count += sum(name.lower().endswith(SUFFIXES) for name in entries)
+        refuse_too_many(self._image_count // 2, self.root)  # half may be masks
+        found = []
+        for name in sorted(name for name in entries if not name.startswith(HIDDEN)):
+            path, entry = posixpath.join(folder, name), entries[name]
+            if name in ours:
+                self.own_output.append(path)
+            elif entry.is_symlink() and not Path(entry).exists():
+                self.dead_links += [] if self.ignores(path) else [path]
+            elif entry.is_file():
+                found.append(path)
+            elif entry.is_dir() and (real := Path(entry).resolve()) not in above:  # else a loop
+                found += self._below(path, [*above, real])
+        return found
 
     def ending(self, *suffixes: str) -> list[str]:
         return [file for file in self.files if file.lower().endswith(suffixes)]
 
     @cached_property
-    def images(self) -> list[str]:
-        return self.ending(*SUFFIXES)
+    def _usual_stems(self) -> set[str]:
+        return set(map(without_suffix, self.ending(*USUAL_SUFFIXES)))
+
+    def is_twin(self, file: str) -> bool:
+        """Whether it is a phone's or a camera's original, beside the JPEG that was made of it."""
+        lower = file.lower()
+        original = lower.endswith(SUFFIXES + OTHER_PICTURES) and not lower.endswith(USUAL_SUFFIXES)
+        return original and without_suffix(file) in self._usual_stems
 
     @cached_property
-    def _by_stem(self) -> dict[str, list[str]]:
+    def images(self) -> list[str]:
+        def is_one(file: str) -> bool:
+            if (lower := file.lower()).endswith(SUFFIXES):
+                return not self.is_twin(file)
+            return not lower.endswith(NOT_PICTURES + OTHER_PICTURES) and is_image(self.root / file)
+
+        return list(filter(is_one, self.files))
+
+    @cached_property
+    def image_folders(self) -> set[str]:
+        return set(map(posixpath.dirname, self.images))
+
+    @property
+    def unreadable_pictures(self) -> list[str]:
+        return [file for file in self.ending(*OTHER_PICTURES) if not self.is_twin(file)]
+
+    @cached_property
+    def by_stem(self) -> dict[str, list[str]]:
+        """The images, also those to ignore, so that what labels them isn't taken for a fault."""
         stems = defaultdict(list)
-        for file in self.images:
-            stems[composed(PurePosixPath(file).stem)].append(file)
-        return stems
+        for file in [*self.images, *(f for f in self.ignored if f.lower().endswith(SUFFIXES))]:
+            stems[stem_of(file)].append(file)
+        return dict(stems)
 
-    def listed(self, place: str, name: str) -> str:
-        """The file that a table names, relative to the root."""
-        file = posixpath.normpath(name.replace("\\", "/"))
-        for spelling in (file, composed(file), unicodedata.normalize("NFD", file)):
-            if (self.root / spelling).is_file():
-                return spelling
-        raise InputError(f"{place} names the image {file!r}, which is missing.")
+    def is_named_after_an_image(self, file: str) -> bool:
+        return stem_of(without_suffix(file)) in self.by_stem
 
-    def annotated_by(self, annotation: str, name: str) -> str:
-        """The image called `name`, with any suffix, whose path is most like the annotation's."""
-        wanted = PurePosixPath(composed(name.replace("\\", "/")))
-        words = {*annotation.split("/")[:-1], *wanted.parts}
-        words |= set(re.split(r"[_.]", PurePosixPath(annotation).stem))
+    def start_of(self, file: str, count: int = 2**16) -> str:
+        """Enough of a file to tell what it is, whatever its encoding. Never to read labels from."""
+        with suppress(OSError), (self.root / file).open("rb") as stream:
+            return stream.read(count).decode("utf-8-sig", "replace").replace("\0", "")
+        return ""
 
-        def likeness(file: str) -> tuple[int, int]:
-            parts = composed(file).split("/")
-            return len(words & set(parts)), -len(parts)
-
-        files = self._by_stem.get(wanted.stem, [])
-        # VOC and others keep masks of the same name beside their images.
-        files = [f for f in files if not re.search(r"(?i)(mask|segmentation)[^/]*/", f)] or files
-        if not files:
-            raise InputError(f"{self.root / annotation} is for {name!r}, which is missing.")
-        best, *others = sorted(files, key=likeness, reverse=True)
-        if others and likeness(others[0]) == likeness(best):
-            raise InputError(f"{self.root / annotation} could be for {best!r} or {others[0]!r}.")
-        return best
+    @cached_property
+    def xml_files(self) -> dict[str, list[str]]:
+        """By their outermost tag."""
+        tags = defaultdict(list)
+        for file in self.ending(".xml"):
+            unreadable = suppress(OSError, ValueError, LookupError, ElementTree.ParseError)
+            with unreadable, (self.root / file).open("rb") as stream:
+                tags[next(ElementTree.iterparse(stream, ["start"]))[1].tag].append(file)
+        return tags

@@ -89,5 +89,5 @@ class Cluster:
             raise
         return self
 
-    def __exit__(self, *error: object) -> None:
-        self._exits.close()
+    def __exit__(self, *error: Any) -> None:
+        self._exits.__exit__(*error)

@@ -51,6 +51,7 @@ class Frozen(Recipe):
 
 class Probe(Frozen):
     budgets = ("probe.backbone", "probe.size")
+    tables = ("probe",)
 
     def pretrained(self) -> list[str]:
         return [self.s.probe.backbone]

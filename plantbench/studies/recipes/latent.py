@@ -84,7 +84,7 @@ class PixelFactors(Factors):
             selection=self.selection(protocol),
             select_on_all=protocol.select_on_all,
             inner_folds=None if protocol.tune_on_test else s.svm.inner_folds,
-            published_ranges=protocol.published_choices,
+            published_choices=protocol.published_choices,
             trials=[s.svm.random_trials, s.svm.guided_trials],
             seed=self.graph.seed("svm", *part.coordinates),
         )
@@ -104,7 +104,7 @@ class PixelFactors(Factors):
 
 
 class PCA(PixelFactors):
-    budgets = SVM_BUDGETS
+    budgets, tables = SVM_BUDGETS, ("pca",)
 
     def size(self) -> Any:
         return {"n_components": self.s.pca.components}
@@ -126,6 +126,7 @@ class PCA(PixelFactors):
 
 class GPLVM(PixelFactors):
     budgets = (*SVM_BUDGETS, "gplvm.inducing", "gplvm.dimensions", "gplvm.max_iter")
+    tables = ("gplvm",)
 
     def extractor(self, name: str, size: Any, seed: int, **sides: Any) -> Task:
         s, slowness = self.s.gplvm, 1 if self.s.gplvm.fitter == "fast" else 100
@@ -170,6 +171,7 @@ class Autoencoder(OnTrunk, PixelFactors):
         "cae.decoder_width",
         "networks.width",
     )
+    tables = ("cae", "networks")
 
     def extractor(self, name: str, size: Any, seed: int, **sides: Any) -> Task:
         s = self.s
@@ -202,6 +204,7 @@ class Combined(PixelFactors):
     """The paper's own next step: both kinds of feature side by side."""
 
     budgets = (*GPLVM.budgets, *Autoencoder.budgets)
+    tables, trains_a_network = (*GPLVM.tables, *Autoencoder.tables), True
 
     @property
     def both(self) -> list[Any]:
@@ -224,6 +227,8 @@ class Combined(PixelFactors):
 
 
 class Concepts(Factors):
+    tables = ("concepts",)
+
     def pretrained(self) -> list[str]:
         return ["densenet121"]
 

@@ -18,6 +18,19 @@ class Network(Recipe):
     budgets = tuple(
         f"training.{key}" for key in ("start", "size", "epochs", "learning_rate", "poses")
     )
+    trains_a_network = True
+
+    def follows(self) -> list[str]:
+        keys = [*sorted(FIT_OPTIONS), "size", "poses"]
+        if self.model in REPOSITORIES or self.training.start == "random":
+            keys.append("start")
+        if self.pretrained() or self.training.train_all:
+            keys.append("train_all")
+        return [*super().follows(), *(f"training.{key}" for key in keys)]
+
+    def seems_to_follow(self) -> list[str]:
+        has_weights = ["networks.weights"] if self.model in REPOSITORIES else []
+        return super().seems_to_follow() + has_weights
 
     @property
     def training(self) -> Training:

@@ -18,6 +18,7 @@ class OneClass(Recipe):
     budgets = tuple(
         f"oneclass.{key}" for key in ("size", "epochs", "siamese_epochs", "batch_size", "softmax")
     )
+    tables, trains_a_network = ("oneclass",), True
 
     def __init__(self, graph: "Graph", model: str) -> None:
         super().__init__(graph, model)

@@ -3,10 +3,11 @@
 import hashlib
 import json
 import zipfile
+from collections.abc import Sequence
 from contextlib import closing
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from plantbench.child import KERAS, NO_GPU, ONE_THREAD, Child, ChildDied
 from plantbench.engine.task import Task, Unkeyed, substitute
@@ -24,6 +25,16 @@ if TYPE_CHECKING:
 
 
 class Own(Recipe):
+    own_keys: ClassVar[Sequence[str]] = ("factory", "kind", "options")
+
+    def follows(self) -> list[str]:
+        keys = [*self.own_keys, "folder"]
+        if self.table.kind == "classifier":
+            keys.append("kind")
+        if self.factory["shape"] == self.shape:  # a trained file may have a size of its own
+            keys.append("size")
+        return [*super().follows(), *(f"model.{self.model}.{key}" for key in keys)]
+
     @property
     def table(self) -> OwnModel:
         return self.s.model[self.model]
@@ -44,6 +55,9 @@ class Own(Recipe):
             "identity": code_hash(address, folders),
             "folders": Unkeyed(folders),
         }
+
+    def made_of(self) -> list[str]:
+        return [self.factory["identity"] or self.factory["options"]["sha256"]]
 
     def check(self) -> None:
         factory = substitute(
@@ -67,6 +81,8 @@ class OwnExtractor(Own, Frozen):
 
 
 class OwnNetwork(Own, Network):
+    own_keys = (*Own.own_keys, "epochs", "learning_rate")
+
     @property
     def training(self) -> Training:
         own = self.table.model_dump(include={"epochs", "learning_rate"}, exclude_none=True)
@@ -85,7 +101,7 @@ def _first_input_shape(config: Any) -> list | None:
 
 
 class SavedNetwork(Own, Network):
-    budgets = ()
+    budgets, own_keys, trains_a_network = (), ("file", "white", "classes"), False
 
     @cached_property
     def factory(self) -> dict[str, Any]:

@@ -28,6 +28,8 @@ class Part(NamedTuple):
 
 class Recipe:
     budgets: ClassVar[Sequence[str]] = ()  # the settings to show beside the paper's
+    tables: ClassVar[Sequence[str]] = ()  # of the settings that it follows
+    trains_a_network: ClassVar[bool] = False
     is_baseline: ClassVar[bool] = False  # then it can't label a new image
     uses_pixels: ClassVar[bool] = False  # the first paper's small images
 
@@ -38,9 +40,36 @@ class Recipe:
     def needs_colour(self) -> bool:
         return self.uses_pixels and self.s.images.colour == "excess_green"
 
+    def follows(self) -> list[str]:
+        """The settings, or whole tables, that decide it or that it already is as they say."""
+        s = self.s
+        decided = {
+            "images.size": self.uses_pixels,
+            "images.colour": self.uses_pixels or s.images.colour == "rgb",
+            "images.pad": not (self.uses_pixels and s.images.pad),
+            "networks.weights": self.pretrained() or s.networks.weights == "random",
+        }
+        return [*self.tables, *(key for key, holds in decided.items() if holds)]
+
+    def seems_to_follow(self) -> list[str]:
+        """The settings that a user would take to be for this model."""
+        if self.is_baseline:
+            return []
+        general = ["training", "networks.width", "networks.size", "networks.batch_size"]
+        return [
+            self.model,
+            f"model.{self.model}",
+            "images",
+            *(general if self.trains_a_network else ()),
+        ]
+
     def pretrained(self) -> list[str]:
         """The networks whose weights it needs."""
         return []
+
+    def made_of(self) -> list[str]:
+        """The identities of what it takes from outside plantbench: weights, and users' code."""
+        return [weights.identity(network, self.s.networks.weights) for network in self.pretrained()]
 
     def check(self) -> None:
         """Raise InputError if it can't work. Called only when there is something to compute."""

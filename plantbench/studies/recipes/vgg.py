@@ -15,7 +15,7 @@ TRUNK_SECONDS, BLOCK5_SECONDS = 0.02, 0.008  # roughly, on one core for one imag
 class OnTrunk(Recipe):
     """A model that starts with VGG16's frozen blocks."""
 
-    uses_pixels = True
+    uses_pixels = trains_a_network = True
 
     def pretrained(self) -> list[str]:
         return ["vgg16"]
@@ -53,6 +53,7 @@ class VGG16(OnTrunk):
         "networks.width",
         "networks.weights",
     )
+    tables = ("vgg16", "networks")
 
     @cached_property
     def views(self) -> list[Task]:

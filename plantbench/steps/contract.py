@@ -22,7 +22,8 @@ def _check_classifier(factory: Factory, n_classes: int, images: np.ndarray, trai
     if not isinstance(model := factory(n_classes), keras.Model):
         raise TypeError(f"it must return a Keras model, not {type(model).__name__}")
     outputs = keras.ops.convert_to_numpy(model(images))
-    if outputs.shape != (len(images), n_classes):
+    is_one_unit = not trains and n_classes == 2 and outputs.shape[1:] == (1,)
+    if outputs.shape != (len(images), n_classes) and not is_one_unit:
         raise ValueError(f"it gives {outputs.shape[1:]} outputs, but there are {n_classes} classes")
     if not np.isfinite(outputs).all():
         raise ValueError("its outputs aren't finite")

@@ -126,7 +126,7 @@ def _scores(
     )
 
 
-@step(version=2, gpu=True)
+@step(version=3, gpu=True)
 def explain(
     classifier: dict,
     predicted: np.ndarray,

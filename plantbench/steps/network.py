@@ -165,8 +165,13 @@ class Saved(Network):
         self.probabilities = gives_probabilities(self.model)
 
     def decide(self, inputs: np.ndarray) -> Decisions:
-        logits = _logits(self.model, self.probabilities, inputs)
-        return Decisions.from_logits(logits[:, self.outputs])
+        from plantbench.explain.attribution.attribute import logits
+
+        if self.model.output.shape[1] == 1:  # its logit is the difference between the two classes'
+            found = logits(self.model, inputs / np.float32(255)) / 2
+        else:
+            found = _logits(self.model, self.probabilities, inputs)
+        return Decisions.from_logits(found[:, self.outputs])
 
 
 @step(version=1, gpu=True)

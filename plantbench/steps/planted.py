@@ -17,7 +17,7 @@ from plantbench.steps.network import Network
 from plantbench.steps.suspects import suspicion
 
 
-@step(version=1, gpu=True)
+@step(version=2, gpu=True)
 def leaning(
     classifier: dict,
     predicted: np.ndarray,

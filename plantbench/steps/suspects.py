@@ -23,7 +23,7 @@ TYPICAL_OF = 32  # backgrounds
 SHOWN, SHOWN_OF_PATTERN = 12, 5
 
 
-@step(version=1, gpu=True)
+@step(version=2, gpu=True)
 def off_plant(
     classifier: dict,
     predicted: np.ndarray,

@@ -14,7 +14,6 @@ from plantbench.explain.attribution import backend
 from plantbench.explain.attribution.attribute import logits
 from plantbench.explain.attribution.backend import full_precision
 from plantbench.explain.attribution.methods import METHODS
-from plantbench.explain.attribution.network import Network
 from plantbench.models import weights
 from plantbench.models.networks import zoo
 
@@ -119,7 +118,7 @@ def test_maps_are_innvestigates(theirs, method, options, networks):
 
 @full_precision()
 def test_the_flat_network_gives_the_models_logits(mixed):
-    assert_close(Network(mixed[0]).logits(IMAGES), mixed[1](IMAGES), 1e-5)
+    assert_close(logits(mixed[0], IMAGES), mixed[1](IMAGES), 1e-5)
 
 
 def test_lrp_z_is_input_times_gradient(mixed):
@@ -203,7 +202,7 @@ def test_stock_architectures_have_a_rule_for_every_layer(name):
     model = with_random_statistics(getattr(keras.applications, name)(**options))
     images = np.random.default_rng(0).random((1, 32, 32, 3), dtype="float32")
     with full_precision():
-        assert_close(Network(model).logits(images), model(images))
+        assert_close(logits(model, images), model(images))
     assert_close(*(pb.attribute(model, images, m) for m in ("lrp_z", "input_x_gradient")), 1e-3)
 
 
@@ -233,9 +232,9 @@ def test_maps_follow_the_weights_when_they_change():
 
 
 def test_a_layer_with_no_rule_is_refused_by_name_but_has_a_gradient():
-    odd = layers.LayerNormalization(name="odd")
+    odd = layers.GroupNormalization(1, name="odd")
     model = keras.Sequential([keras.Input((12, 12, 3)), odd, layers.Flatten(), layers.Dense(2)])
-    with pytest.raises(pb.InputError, match="'odd', a LayerNormalization"):
+    with pytest.raises(pb.InputError, match="'odd', a GroupNormalization"):
         pb.attribute(model, IMAGES, "lrp_z")
     assert pb.attribute(model, IMAGES, "gradient").any()
 

@@ -180,3 +180,15 @@ def test_the_gpu_fits_and_embeds_as_the_cpu_does(curved):
     assert gpu.bound_ == pytest.approx(cpu.bound_, rel=1e-3)
     on_gpu = gpu.transform(curved[0])
     np.testing.assert_allclose(on_gpu, gpu.set_params(device="cpu").transform(curved[0]), atol=0.02)
+
+
+@pytest.mark.parametrize("unit", [1e-12, 1e-5, 0.011, 0.11, 900, 1e9])
+def test_the_fit_does_not_depend_on_the_datas_unit(unit):
+    rng = np.random.default_rng(0)
+    Y = np.tanh(rng.normal(size=(60, 2)) @ rng.normal(size=(2, 30)) * 0.7)
+    Y += 0.05 * rng.normal(size=Y.shape)
+    Y = (Y - Y.mean(0)) / Y.std(0)
+    plain, scaled = (pb.BayesianGPLVM(3, 12, random_state=0).fit(Y * each) for each in (1, unit))
+    again = scaled.inverse_transform(scaled.transform(Y * unit)) / unit
+    assert 1 - ((again - Y) ** 2).mean() > 0.98
+    assert scaled.bound_ + Y.size * np.log(unit) == pytest.approx(plain.bound_, abs=0.02 * Y.size)

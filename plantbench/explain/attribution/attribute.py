@@ -1,6 +1,5 @@
 """One signature for every method."""
 
-from functools import lru_cache
 from typing import Any
 
 import keras
@@ -9,26 +8,33 @@ from keras import ops
 from numpy.typing import ArrayLike
 
 from plantbench.errors import InputError
-from plantbench.explain.attribution.backend import checksums, full_precision
-from plantbench.explain.attribution.methods import BATCH, LARGEST, METHODS, in_batches
-from plantbench.explain.attribution.network import Network
-
-
-@lru_cache(maxsize=1)
-def _network(model: keras.Model, weights_checksums: tuple[int, ...]) -> Network:
-    """Kept while the weights stay the same, with what it has compiled."""
-    return Network(model)
-
-
-def _flattened(model: keras.Model) -> Network:
-    return _network(model, checksums(model))
+from plantbench.explain.attribution.backend import full_precision
+from plantbench.explain.attribution.methods import BATCH, METHODS, in_batches
+from plantbench.explain.attribution.network import LARGEST
+from plantbench.explain.attribution.understanding import understood
 
 
 @full_precision()
 def logits(model: keras.Model, images: np.ndarray) -> np.ndarray:
-    """What the maps explain: the outputs before a final softmax or sigmoid."""
-    net, batches = _flattened(model), in_batches(images)
-    return np.concatenate([ops.convert_to_numpy(net.logits(batch)) for batch in batches])
+    """What the maps explain: the outputs before a last softmax or sigmoid.
+
+    One sigmoid unit gives two: the first class's is the opposite of the second's.
+    """
+    found = understood(model, images)
+    values = np.concatenate(
+        [ops.convert_to_numpy(found.network.logits(b)) for b in in_batches(images)]
+    )
+    return np.concatenate([-values, values], 1) if found.is_one_sigmoid else values
+
+
+def _check_shape(model: keras.Model, shape: tuple[int, ...]) -> None:
+    if not model.built:
+        raise InputError(f"{model.name!r} has no weights yet. Build it, or call it once.")
+    wanted = tuple(model.inputs[0].shape) if getattr(model, "inputs", None) else (None,) * 4
+    if len(shape) != len(wanted) or any(
+        w not in (None, g) for w, g in zip(wanted[1:], shape[1:], strict=True)
+    ):
+        raise InputError(f"The model takes images shaped {wanted}, not {shape}.")
 
 
 @full_precision()
@@ -51,24 +57,27 @@ def attribute(
         raise InputError(
             f"{method} has no option {unknown[0]!r}. It has: {', '.join(known) or 'none'}."
         )
-    net, given = _flattened(model), np.asarray(images)
-    wanted = tuple(model.inputs[0].shape)
-    if given.ndim != len(wanted) or any(
-        w not in (None, g) for w, g in zip(wanted[1:], given.shape[1:], strict=True)
-    ):
-        raise InputError(f"The model takes images shaped {wanted}, not {given.shape}.")
-    if len(shape := model.outputs[0].shape) != 2:
-        raise InputError(f"The model must give (images, classes), not {shape}.")
-    chosen = np.asarray(LARGEST if target is None else target)
-    is_class = target is None or np.isin(chosen, range(shape[1])).all()
+    _check_shape(model, (given := np.asarray(images)).shape)
+    found, chosen = understood(model, given), np.asarray(LARGEST if target is None else target)
+    is_class = target is None or np.isin(chosen, range(found.classes)).all()
     if chosen.shape not in ((), (len(given),)) or not is_class:
-        raise InputError(f"target must be a class from 0 to {shape[1] - 1}, or one for each image.")
+        raise InputError(
+            f"target must be a class from 0 to {found.classes - 1}, or one for each image."
+        )
     targets = np.full(len(given), chosen, dtype=np.int32)
 
+    # Simplifying merges layers, and one that is asked for by name must be kept apart.
+    net = found.as_written if options.get("layer") else found.network
+    parts = [(net, np.arange(len(given)))]
+    if found.is_one_sigmoid and len(given):
+        second = logits(model, given).argmax(1) if target is None else targets
+        parts = [(net.negated, np.flatnonzero(second == 0)), (net, np.flatnonzero(second))]
+        targets = np.zeros_like(targets)
     maps = np.empty(given.shape, dtype=np.float32)
-    for start in range(0, len(given), BATCH):
-        part = slice(start, start + BATCH)
-        batch = ops.convert_to_tensor(given[part].astype(np.float32))
-        result = METHODS[method](net, batch, targets[part], **options)
-        maps[part] = ops.convert_to_numpy(result)
+    for each, rows in parts:
+        for part in (rows[start : start + BATCH] for start in range(0, len(rows), BATCH)):
+            batch = ops.convert_to_tensor(given[part].astype(np.float32))
+            maps[part] = ops.convert_to_numpy(
+                METHODS[method](each, batch, targets[part], **options)
+            )
     return maps

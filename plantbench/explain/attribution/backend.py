@@ -28,6 +28,15 @@ def never_alone(function: Callable[..., Tensor], *batches: Tensor) -> Tensor:
     return function(*batches)
 
 
+def is_float(x: Tensor) -> bool:
+    return "float" in keras.backend.standardize_dtype(x.dtype)
+
+
+def in_float32(x: Tensor) -> Tensor:
+    """Anything but numbers stays as it is."""
+    return keras.ops.cast(x, "float32") if is_float(x) else x
+
+
 def vjp(function: Callable[..., Tensor], *inputs: Tensor) -> tuple[Tensor, Callable]:
     """`function(*inputs)`, and its transposed Jacobian."""
     if ON_JAX:
@@ -89,4 +98,6 @@ def checksums(model: keras.Model) -> tuple[int, ...]:
         import tensorflow as tf
 
         values = tf.identity_n(values)
-    return tuple(xxh3_64_intdigest(np.asarray(each).data) for each in values)
+    return tuple(
+        xxh3_64_intdigest(np.asarray(each).reshape(-1).view(np.uint8).data) for each in values
+    )

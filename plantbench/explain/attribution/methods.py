@@ -10,32 +10,18 @@ from numpy.typing import ArrayLike
 
 from plantbench.devices import gpu_available
 from plantbench.errors import InputError
-from plantbench.explain.attribution import rules
+from plantbench.explain.attribution import relevance
 from plantbench.explain.attribution.backend import Tensor
-from plantbench.explain.attribution.network import INPUT, Network, Rule
-from plantbench.explain.attribution.operations import (
-    Activation,
-    Linear,
-    Rectifier,
-    Route,
-    Scale,
-    Sum,
-)
+from plantbench.explain.attribution.network import Network, one_hot
+from plantbench.explain.attribution.operations import Operation, Rectifier
 
 BATCH = 32 if gpu_available() else 8
-LARGEST = -1  # as a target: the class with the largest logit, which then costs no pass of its own
 PATH_STEPS = (32, 64, 128, 256, 512, 1024, 2048)
-
-
-def _one_hot(logits: Tensor, targets: Tensor) -> Tensor:
-    return ops.one_hot(
-        ops.where(targets == LARGEST, ops.argmax(logits, -1), targets), logits.shape[1]
-    )
 
 
 def _gradient(net: Network, images: Tensor, targets: Tensor) -> Tensor:
     values = net.forward(images)
-    return net.backward(values, _one_hot(values[net.output], targets))
+    return net.backward(values, one_hot(values[net.output], targets))
 
 
 def gradient(net: Network, images: Tensor, targets: Tensor) -> Tensor:
@@ -47,16 +33,25 @@ def input_x_gradient(net: Network, images: Tensor, targets: Tensor) -> Tensor:
 
 
 def _guided_gradient(net: Network, images: Tensor, targets: Tensor) -> Tensor:
-    def rule(place: int, inputs: list[Tensor], _: Tensor, received: Tensor) -> Sequence[Tensor]:
-        operation = net.nodes[place].operation
+    def rule(
+        place: int, inputs: list[Tensor], _: Tensor, received: Tensor
+    ) -> Sequence[Tensor | None]:
+        layer, operation, _ = net.nodes[place]
+        if type(operation) is Operation:
+            raise InputError(
+                f"Guided backprop can't tell whether {layer.name!r}, a {type(layer).__name__}, "
+                "holds a rectifier."
+            )
         guided = ops.relu(received) if isinstance(operation, Rectifier) else received
         return operation.pull(inputs, guided)
 
     values = net.forward(images)
-    return net.backward(values, _one_hot(values[net.output], targets), rule)
+    return net.backward(values, one_hot(values[net.output], targets), rule)
 
 
 def guided_backprop(net: Network, images: Tensor, targets: Tensor) -> Tensor:
+    if not any(type(node.operation) in (Rectifier, Operation) for node in net.nodes.values()):
+        raise InputError("With no ReLU or its like, guided backprop would be the plain gradient.")
     return net.as_graph(_guided_gradient)(images, targets)
 
 
@@ -68,9 +63,9 @@ def grad_cam(net: Network, images: Tensor, targets: Tensor, *, layer: str | None
 def _class_activation(net: Network, images: Tensor, targets: Tensor, layer: str | None) -> Tensor:
     values = net.forward(images)
     spatial = [p for p in net.nodes if len(values[p].shape) == 4 and max(values[p].shape[1:3]) > 1]
-    if not (chosen := [p for p in spatial if layer in (None, net.nodes[p].layer.name)]):
+    if not (chosen := [p for p in spatial if layer is None or p == net.named.get(layer)]):
         raise InputError(f"Grad-CAM finds no feature map{f' named {layer!r}' if layer else ''}.")
-    start = _one_hot(values[net.output], targets)
+    start = one_hot(values[net.output], targets)
     importance = ops.mean(net.backward(values, start, until=chosen[-1]), (1, 2), keepdims=True)
     coarse = ops.relu(ops.sum(importance * values[chosen[-1]], -1, keepdims=True))
     return ops.image.resize(coarse, images.shape[1:3]) * ops.ones_like(images) / images.shape[-1]
@@ -92,7 +87,7 @@ def in_batches(values: np.ndarray) -> list[np.ndarray]:
 
 
 def _classes(logits: Tensor, targets: Tensor) -> np.ndarray:
-    return ops.convert_to_numpy(_one_hot(logits, targets)).argmax(1)
+    return ops.convert_to_numpy(one_hot(logits, targets)).argmax(1)
 
 
 def smoothgrad(
@@ -145,107 +140,20 @@ def integrated_gradients(
         for count in [steps] if steps else PATH_STEPS:
             t = np.setdiff1d(np.arange(1, count + 1) / count, done)  # a doubling keeps the old ones
             weights, done = np.where(t == 1, 0.5, t**2), np.r_[done, t]
-            moves = (ops.tensordot(shares, path, 0) for shares in in_batches(t**3))  # on the device
+            moves = (ops.tensordot(part, path, 0) for part in in_batches(t**3))  # on the device
             total += _weighted_gradients(net, target, start, weights, moves)
             total_weight += weights.sum()
-            relevance = path * total / total_weight
-            if (error := abs(relevance.sum() - rise)) <= tolerance * abs(rise) or steps:
-                return relevance
+            shares = path * total / total_weight
+            if (error := abs(shares.sum() - rise)) <= tolerance * abs(rise) or steps:
+                return shares
         warnings.warn(
             f"After {count} steps, a map misses its logit's rise of {rise:.3g} by {error:.3g}.",
             stacklevel=1,
         )
-        return relevance
+        return shares
 
     paths = ops.convert_to_numpy(images) - start
     return np.array([integral(*each) for each in zip(paths, classes, rises, strict=True)])
-
-
-def _relevance(
-    net: Network,
-    images: Tensor,
-    targets: Tensor,
-    for_linear: Rule,
-    signed: bool,
-    start: Callable[[Tensor], Tensor] = ops.copy,
-) -> Tensor:
-    """What the relevance methods share. They differ in the linear layers, and in sums."""
-    for layer, operation, _ in net.nodes.values():
-        if not isinstance(operation, Linear | Sum | Route | Activation):
-            raise InputError(
-                f"There is no relevance rule for {layer.name!r}, a {type(layer).__name__}."
-            )
-
-    def rule(
-        place: int, inputs: list[Tensor], output: Tensor, relevance: Tensor
-    ) -> Sequence[Tensor]:
-        match operation := net.nodes[place].operation:
-            case Linear():
-                return for_linear(place, inputs, output, relevance)
-            case Sum() if signed:
-                return rules.in_proportion(operation, inputs, output, relevance)
-            case Sum():
-                return rules.to_same_sign(operation, inputs, output, relevance)
-            case Route():
-                return operation.pull(inputs, relevance)
-        return [relevance]
-
-    values = net.forward(images)
-    logits = values[net.output]
-    return net.backward(values, start(logits) * _one_hot(logits, targets), rule)
-
-
-def lrp_epsilon(net: Network, images: Tensor, targets: Tensor, *, epsilon: float = 0.1) -> Tensor:
-    def rule(place: int, inputs: list[Tensor], output: Tensor, relevance: Tensor) -> list[Tensor]:
-        return rules.in_proportion(net.linear(place), inputs, output, relevance, float(epsilon))
-
-    return _relevance(net, images, targets, rule, signed=True)
-
-
-def lrp_z(net: Network, images: Tensor, targets: Tensor) -> Tensor:
-    return lrp_epsilon(net, images, targets, epsilon=0)
-
-
-def lrp_alpha1_beta0(net: Network, images: Tensor, targets: Tensor) -> Tensor:
-    def rule(place: int, inputs: list[Tensor], output: Tensor, relevance: Tensor) -> list[Tensor]:
-        linear = net.linear(place)
-        # Where a unit is below zero, a negative bias could cancel the sum that it is divided by.
-        bias = linear.bias
-        if bias is not None:
-            bias = ops.where(output > 0, bias, ops.relu(bias))
-        return rules.to_excitatory(linear, inputs[0], bias, relevance)
-
-    return _relevance(net, images, targets, rule, signed=False)
-
-
-def deep_taylor(
-    net: Network,
-    images: Tensor,
-    targets: Tensor,
-    *,
-    bounds: tuple[ArrayLike, ArrayLike] | None = None,
-) -> Tensor:
-    """`bounds` are the least and the greatest possible pixel. A negative logit has no relevance."""
-    limits: dict[int, list[Tensor]] = {}
-    if bounds is not None:
-        limits[INPUT] = [ops.zeros_like(images[:1]) + np.asarray(b, "float32") for b in bounds]
-        if ops.any(images < limits[INPUT][0]) or ops.any(images > limits[INPUT][1]):
-            raise InputError(f"Some pixels lie outside the bounds {bounds}.")
-    for place, (_, operation, inputs) in net.nodes.items():  # through padding and rescaling
-        if isinstance(operation, Route | Scale) and all(source in limits for source in inputs):
-            ends = [operation(*each) for each in zip(*(limits[s] for s in inputs), strict=True)]
-            limits[place] = [ops.minimum(*ends), ops.maximum(*ends)]
-
-    def rule(place: int, inputs: list[Tensor], _: Tensor, relevance: Tensor) -> list[Tensor]:
-        linear, source = net.linear(place), net.nodes[place].inputs[0]
-        if isinstance(linear, Scale):
-            return [relevance]  # it has one input, and biases take nothing
-        if source in limits:
-            low, high = limits[source]
-            return rules.within_bounds(linear, inputs[0], low, high, relevance)
-        return rules.to_excitatory(linear, inputs[0], None, relevance)
-
-    return _relevance(net, images, targets, rule, signed=False, start=ops.relu)
 
 
 METHODS: dict[str, Callable[..., Tensor]] = {
@@ -254,9 +162,9 @@ METHODS: dict[str, Callable[..., Tensor]] = {
     "guided_backprop": guided_backprop,
     "smoothgrad": smoothgrad,
     "integrated_gradients": integrated_gradients,
-    "deep_taylor": deep_taylor,
-    "lrp_z": lrp_z,
-    "lrp_epsilon": lrp_epsilon,
-    "lrp_alpha1_beta0": lrp_alpha1_beta0,
+    "deep_taylor": relevance.deep_taylor,
+    "lrp_z": relevance.lrp_z,
+    "lrp_epsilon": relevance.lrp_epsilon,
+    "lrp_alpha1_beta0": relevance.lrp_alpha1_beta0,
     "grad_cam": grad_cam,
 }

@@ -1,15 +1,15 @@
-"""Keras layers as the five kinds of operation that the rules tell apart."""
+"""The kinds of operation that the rules tell apart, and a network as a list of them."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
-import keras
 import numpy as np
-from keras import activations, ops
+from keras import ops
 
-from plantbench.explain.attribution.backend import Tensor, never_alone, vjp
+from plantbench.explain.attribution.backend import Tensor, is_float, vjp
+
+INPUT = -1  # the images' place among the nodes
 
 
 @dataclass(frozen=True)
@@ -21,9 +21,22 @@ class Operation:
     def __call__(self, *inputs: Tensor) -> Tensor:
         return self.function(*inputs)
 
-    def pull(self, inputs: list[Tensor], received: Tensor) -> Sequence[Tensor]:
-        """The transposed Jacobian at `inputs`, applied to `received`."""
-        return vjp(self, *inputs)[1](received)
+    def pull(self, inputs: list[Tensor], received: Tensor) -> Sequence[Tensor | None]:
+        """The transposed Jacobian at `inputs`, applied to `received`. None for a mask or index."""
+        places = [i for i, x in enumerate(inputs) if is_float(x)]
+
+        def of_numbers(*numbers: Tensor) -> Tensor:
+            return self(
+                *(dict(enumerate(inputs)) | dict(zip(places, numbers, strict=True))).values()
+            )
+
+        pulled = vjp(of_numbers, *(inputs[i] for i in places))[1](received) if places else ()
+        shares = dict(zip(places, pulled, strict=True))
+        return [shares.get(i) for i in range(len(inputs))]
+
+
+class Smooth(Operation):
+    """One of Keras's own, like attention, in which no rectifier can hide."""
 
 
 class Route(Operation):
@@ -37,16 +50,31 @@ class Join(Route):
         return ops.split(received, np.cumsum([x.shape[-1] for x in inputs[:-1]]).tolist(), -1)
 
 
+@dataclass(frozen=True)
 class Sum(Operation):
-    """Linear, with positive weights and no bias."""
+    """Linear, with no bias, and with weights that are positive but for the `subtracted` inputs."""
+
+    subtracted: tuple[int, ...] = ()
+
+
+class Affine(Operation):
+    """Linear, with weights that can't be got at."""
+
+
+class Product(Operation):
+    """Of two tensors."""
 
 
 class Activation(Operation):
-    pass
+    """Each output depends on its own input alone."""
 
 
 class Rectifier(Activation):
-    pass
+    """It passes what is positive, and holds back what is negative."""
+
+
+class Normaliser(Operation):
+    """Division by the root mean square of the channels."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +95,7 @@ class Linear(Operation):
         weighted = self.function(*inputs, self.kernel)
         return weighted if self.bias is None else weighted + self.bias
 
-    def pull(self, inputs: list[Tensor], received: Tensor) -> Sequence[Tensor]:
+    def pull(self, inputs: list[Tensor], received: Tensor) -> Sequence[Tensor | None]:
         if self.turned is None:
             return super().pull(inputs, received)
         return [self.function(received, self.turned)]
@@ -77,9 +105,10 @@ class Linear(Operation):
         return replace(self, kernel=kernel, bias=None)
 
     def followed_by(self, scale: "Scale") -> "Linear":
+        """The scale's factor must be the same all over the image."""
         factor = scale.kernel
-        if factor.shape[0] != self.kernel.shape[-1]:  # depthwise: the last two axes are outputs
-            factor = ops.reshape(factor, self.kernel.shape[-2:])
+        if len(self.kernel.shape) == 4 and factor.shape[0] not in (1, self.kernel.shape[-1]):
+            factor = ops.reshape(factor, self.kernel.shape[-2:])  # depthwise: both are outputs
         return replace(
             self,
             kernel=self.kernel * factor,
@@ -88,97 +117,36 @@ class Linear(Operation):
 
 
 class Scale(Linear):
-    """A factor and an offset for each channel, like batch norm at inference."""
+    """A factor and an offset for each channel, like batch norm at inference, or for each value."""
 
 
-ROUTES = """Concatenate Cropping2D Dropout Flatten GaussianDropout GaussianNoise GlobalMaxPooling2D
-    Identity MaxPooling2D Permute Reshape SpatialDropout2D ZeroPadding2D"""
-SUMS = "Add Average AveragePooling2D GlobalAveragePooling2D"
-ELEMENTWISE = "ELU LeakyReLU PReLU"
-FINAL = (activations.softmax, activations.sigmoid)  # what stands between logits and output
-
-
-def _activation(function: Callable) -> list[Operation]:
-    if function is activations.linear:
-        return []
-    if function in (activations.softmax, activations.log_softmax):
-        return [Operation(function)]  # not elementwise
-    rectifies = function in (activations.relu, activations.relu6)
-    return [(Rectifier if rectifies else Activation)(function)]
-
-
-def _scale(layer: Any, shape: tuple) -> Scale:
-    if isinstance(layer, keras.layers.BatchNormalization):
-        factor = (layer.gamma if layer.scale else 1) / ops.sqrt(
-            layer.moving_variance + layer.epsilon
-        )
-        offset = (layer.beta if layer.center else 0) - layer.moving_mean * factor
-    else:  # read off what it does to 0 and 1
-        offset, one = (
-            ops.ravel(layer(ops.full((1,) * (len(shape) - 1) + shape[-1:], x))) for x in (0.0, 1.0)
-        )
-        factor = one - offset
+def scale(factor: Any, offset: Any) -> Scale:
+    factor, offset = (ops.convert_to_tensor(np.atleast_1d(x), "float32") for x in (factor, offset))
     return Scale(ops.multiply, factor, offset, ops.copy)
 
 
-def _convolution(kernel: Tensor, bias: Tensor | None, **geometry: Any) -> Linear:
-    size = tuple(kernel.shape[:2])
-
-    def function(x: Tensor, weights: Tensor) -> Tensor:
-        return never_alone(partial(ops.conv, kernel=weights, **geometry), x)
-
-    def turn(weights: Tensor) -> Tensor:
-        return ops.swapaxes(ops.flip(weights, (0, 1)), 2, 3)
-
-    keeps_grid = size == (1, 1) or (geometry["padding"] == "same" and size[0] * size[1] % 2)
-    known = keeps_grid and set(geometry["strides"]) == {1}
-    return Linear(function, kernel, bias, turn if known else None)
+def centring(channels: int) -> Linear:
+    """Taking the channels' mean away."""
+    kernel = ops.convert_to_tensor(np.eye(channels, dtype="float32") - 1 / channels)
+    return Linear(ops.matmul, kernel, None, ops.copy)
 
 
-def _weighted(layer: Any, kind: str) -> list[Operation]:
-    tensor = ops.convert_to_tensor
-    bias = tensor(layer.bias) if layer.use_bias else None
-    if kind == "Dense":
-        return [Linear(ops.matmul, tensor(layer.kernel), bias), *_activation(layer.activation)]
-    geometry = {key: getattr(layer, key) for key in ("strides", "padding", "dilation_rate")}
-    depthwise = partial(ops.depthwise_conv, **geometry)
-    if kind == "SeparableConv2D":
-        stages = [
-            Linear(depthwise, tensor(layer.depthwise_kernel), None),
-            _convolution(tensor(layer.pointwise_kernel), bias, strides=(1, 1), padding="valid"),
-        ]
-    elif kind == "DepthwiseConv2D":
-        stages = [Linear(depthwise, tensor(layer.kernel), bias)]
-    elif layer.groups > 1:
-        stages = [Linear(partial(ops.conv, **geometry), tensor(layer.kernel), bias)]
-    else:
-        stages = [_convolution(tensor(layer.kernel), bias, **geometry)]
-    return [*stages, *_activation(layer.activation)]
+def normaliser(epsilon: float) -> Normaliser:
+    return Normaliser(lambda x: x * ops.rsqrt(ops.mean(x * x, -1, keepdims=True) + epsilon))
 
 
-def operations_of(layer: Any, call: Callable[..., Tensor], input_shape: tuple) -> list[Operation]:
-    """What a layer does, in order. `call` runs it on its input tensors."""
-    made_of = vars(type(layer)).get("stands_for", type(layer))
-    kind = made_of.__name__
-    # A subclass may compute anything, and channels must come last.
-    if made_of is not getattr(keras.layers, kind, None):
-        return [Operation(call)]
-    if kind.startswith("Random") and kind != "RandomCrop":  # augmentation, for training only
-        return []
-    axis = np.ravel(getattr(layer, "axis", None) or -1).tolist()
-    on_last_axis = axis in ([-1], [len(input_shape) - 1])
-    channels_last = getattr(layer, "data_format", "channels_last") == "channels_last"
-    if kind in ("Dense", "Conv2D", "DepthwiseConv2D", "SeparableConv2D") and channels_last:
-        return _weighted(layer, kind)
-    if kind in ("BatchNormalization", "Normalization", "Rescaling") and on_last_axis:
-        return [_scale(layer, input_shape)]
-    if kind == "Activation":
-        return _activation(layer.activation)
-    if kind == "Softmax" and on_last_axis:
-        return _activation(activations.softmax)
-    if kind == "Concatenate" and on_last_axis:
-        return [Join(lambda *inputs: ops.concatenate(inputs, -1))]
-    if kind == "ReLU":
-        return [(Activation if layer.negative_slope else Rectifier)(call)]
-    kinds = {Route: ROUTES, Sum: SUMS, Activation: ELEMENTWISE}
-    return [next((made for made, names in kinds.items() if kind in names.split()), Operation)(call)]
+class Node(NamedTuple):
+    layer: Any  # the model's own, for messages
+    operation: Operation
+    inputs: list[int]
+
+
+Nodes = dict[int, Node]  # by place; each comes after its inputs
+
+
+def forward(nodes: Nodes, values: dict[int, Tensor]) -> dict[int, Tensor]:
+    """The given `values`, and those of the nodes."""
+    values = dict(values)
+    for place, node in nodes.items():
+        values[place] = node.operation(*(values[source] for source in node.inputs))
+    return values

@@ -1,11 +1,12 @@
 """How one operation hands relevance to its inputs. Each returns a share for each input."""
 
 from functools import reduce
+from math import prod
 
 from keras import ops
 
 from plantbench.explain.attribution.backend import Tensor
-from plantbench.explain.attribution.operations import Linear, Operation
+from plantbench.explain.attribution.operations import Linear, Operation, Sum
 
 
 def in_proportion(
@@ -19,9 +20,14 @@ def in_proportion(
 
 
 def to_same_sign(
-    operation: Operation, inputs: list[Tensor], output: Tensor, relevance: Tensor
+    signed: Sum, inputs: list[Tensor], output: Tensor, relevance: Tensor
 ) -> list[Tensor]:
-    """For sums: to the terms that have the sum's sign, or to all alike where it is zero."""
+    """To the terms that have the sum's sign, or to all alike where it is zero."""
+
+    def turned(*terms: Tensor) -> list[Tensor]:
+        return [-x if place in signed.subtracted else x for place, x in enumerate(terms)]
+
+    operation, inputs = Operation(lambda *terms: signed(*turned(*terms))), turned(*inputs)
     cases = [
         (output > 0, ops.relu),
         (output < 0, lambda x: ops.relu(-x)),
@@ -32,6 +38,20 @@ def to_same_sign(
         terms, share = list(map(part, inputs)), ops.where(case, relevance, 0.0)
         shares.append(in_proportion(operation, terms, operation(*terms), share))
     return [sum(each) for each in zip(*shares, strict=True)]
+
+
+def to_signal(inputs: list[Tensor], gates: list[bool], relevance: Tensor) -> list[Tensor | None]:
+    """For products: none to a factor that only weighs the other, and else half to each.
+
+    That is the one between 0 and 1, or else the one that is spread over the other.
+    """
+    ranks = [(not gate, prod(x.shape[1:])) for x, gate in zip(inputs, gates, strict=True)]
+    share = relevance / ranks.count(max(ranks))
+    spread = Operation(lambda x: x + ops.zeros_like(share))
+    return [
+        spread.pull([x], share)[0] if r == max(ranks) else None
+        for x, r in zip(inputs, ranks, strict=True)
+    ]
 
 
 def _among(

@@ -20,6 +20,13 @@ from plantbench.models.gplvm.kernel import rbf
 
 BATCH = 1024  # images embedded at once
 LEAST_ON_GPU = 5e6  # samples × points². An H100 lost to one core at 2e6, and won at 2e7
+USUAL_SIZES = 0.1, 1000  # the fit's constants, like GPy's jitter, suit values of these sizes
+
+
+def _unit_of(Y: np.ndarray) -> float:
+    largest = np.abs(Y).max()
+    size = largest * np.sqrt(np.mean((Y / largest) ** 2))
+    return 1.0 if USUAL_SIZES[0] <= size <= USUAL_SIZES[1] else float(size)
 
 
 class BayesianGPLVM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -42,7 +49,8 @@ class BayesianGPLVM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
     bound_ : the variational lower bound on log p(Y).
     embedding_ : (N, n_components) means of the training samples' latent positions.
     relevance_ : (n_components,) inverse length scales.
-    parameters_ : all that was fitted, as a named tuple of arrays.
+    unit_ : 1, or for very small or large data their root mean square, by which they are divided.
+    parameters_ : all that was fitted to Y / unit_, as a named tuple of arrays.
     n_iter_ : steps taken.
     """
 
@@ -81,6 +89,7 @@ class BayesianGPLVM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         Y = validate_data(self, X, dtype=np.float64, order="C", ensure_min_samples=2)
         if not Y.any():
             raise InputError("The data are all zero, so there is nothing for a GP-LVM to fit.")
+        Y = Y / (unit := _unit_of(Y))
         if self.fitter == "gpy":
             from plantbench.models.gplvm.gpy import fit
 
@@ -90,7 +99,8 @@ class BayesianGPLVM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
         size = self.n_components, min(self.n_inducing, len(Y))
         p, self.bound_, self.n_iter_ = fit(placed, *size, rng, self.tol, self.max_iter, checkpoint)
-        return self._adopt(p, Y, placed)
+        self.bound_ -= Y.size * np.log(unit).item()
+        return self._adopt(p, Y, placed, unit)
 
     def _library(self, samples: int) -> ModuleType:
         small = samples * min(self.n_inducing, samples) ** 2 < LEAST_ON_GPU
@@ -99,12 +109,13 @@ class BayesianGPLVM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
     @classmethod
     def from_parameters(cls, parameters: Parameters, Y: np.ndarray) -> Self:
         """The model whose fit to Y ended at these `parameters_`."""
-        return cls(*parameters.inducing.shape[::-1])._adopt(parameters, Y, Y)
+        Y = Y / (unit := _unit_of(Y))
+        return cls(*parameters.inducing.shape[::-1])._adopt(parameters, Y, Y, unit)
 
-    def _adopt(self, p: Parameters, Y: np.ndarray, placed: Array) -> Self:
+    def _adopt(self, p: Parameters, Y: np.ndarray, placed: Array, unit: float) -> Self:
         fitted, features = posterior(p, placed)
         self._posterior, self._features = Posterior(*map(to_host, fitted)), to_host(features)
-        self._Y = Y
+        self._Y, self.unit_ = Y, unit
         self.parameters_ = Parameters(*map(to_host, p))
         self.embedding_ = self.parameters_.mean
         self.relevance_ = 1 / self.parameters_.lengthscale
@@ -114,7 +125,7 @@ class BayesianGPLVM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
     def transform(self, X: ArrayLike) -> np.ndarray:
         """Latent means (N, n_components) of any samples. The model doesn't change."""
         check_is_fitted(self)
-        Y = validate_data(self, X, dtype=np.float64, order="C", reset=False)
+        Y = validate_data(self, X, dtype=np.float64, order="C", reset=False) / self.unit_
         place = self._library(len(self._Y)).asarray
         p = Parameters(*map(place, self.parameters_))
         fitted = Posterior(*map(place, self._posterior))
@@ -131,16 +142,17 @@ class BayesianGPLVM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
     def inverse_transform(self, X: ArrayLike) -> np.ndarray:
         """The expected data (N, D) at latent points (N, n_components)."""
         check_is_fitted(self)
-        return self._whitened_kernel(check_array(X, dtype=np.float64)) @ self._posterior.weights
+        columns = self._whitened_kernel(check_array(X, dtype=np.float64))
+        return columns @ self._posterior.weights * self.unit_
 
     def decoded_variance(self, X: np.ndarray) -> np.ndarray:
         """`inverse_transform(X).var(0)`, from the covariance of the M kernel columns alone."""
-        columns, weights = self._whitened_kernel(X), self._posterior.weights
+        columns, weights = self._whitened_kernel(X), self._posterior.weights * self.unit_
         columns -= columns.mean(0)
         return np.maximum(((columns.T @ columns / len(X)) @ weights * weights).sum(0), 0)
 
     def to_gpy(self) -> Any:
-        """The same model as a `GPy.models.BayesianGPLVM`."""
+        """The same model as a `GPy.models.BayesianGPLVM`, of Y / unit_."""
         from plantbench.models.gplvm.gpy import to_gpy
 
         check_is_fitted(self)

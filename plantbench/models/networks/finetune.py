@@ -1,6 +1,7 @@
 """A factory's classifier as a frozen trunk, which all folds share, and a head that trains."""
 
 from functools import lru_cache
+from typing import Any
 
 import keras
 import numpy as np
@@ -32,11 +33,22 @@ def _cut(model: keras.Model) -> keras.KerasTensor | None:
     return cut
 
 
+def _on_example(model: keras.Model) -> np.ndarray:
+    example = np.random.default_rng(0).random((2, *model.inputs[0].shape[1:]), dtype="float32")
+    return keras.ops.convert_to_numpy(model(example))
+
+
+def _operations_in(model: Any) -> list[Any]:
+    if not isinstance(model, keras.Model):
+        return [model]
+    own = model.operations if hasattr(model, "operations") else model.layers
+    return [inner for each in own for inner in _operations_in(each)]
+
+
 def gives_probabilities(model: keras.Model) -> bool:
     if getattr(model, "loss", None):  # a head, of which it is already known
         return not model.loss.get_config()["from_logits"]
-    example = np.random.default_rng(0).random((2, *model.inputs[0].shape[1:]), dtype="float32")
-    outputs = keras.ops.convert_to_numpy(model(example))
+    outputs = _on_example(model)
     return bool(outputs.min() >= 0 and np.allclose(outputs.sum(1), 1, atol=1e-4))
 
 
@@ -68,12 +80,16 @@ def centre_logits(model: keras.Model) -> None:
 
     Training lets them all drift below zero, where deep Taylor has nothing to explain.
     """
-    last = model
-    while isinstance(last, keras.Model):
-        last = last.operations[-1] if hasattr(last, "operations") else last.layers[-1]
-    unbent = (keras.activations.linear, keras.activations.softmax)
-    if isinstance(last, keras.layers.Dense) and last.activation in unbent:
-        last.set_weights([w - w.mean(-1, keepdims=True) for w in last.get_weights()])
+    operations = _operations_in(model)
+    weighted = (each for each in reversed(operations) if getattr(each, "weights", None))
+    if not isinstance(last := next(weighted, None), keras.layers.Dense) or last.units == 1:
+        return
+    weights, is_last = last.get_weights(), last is operations[-1]
+    sure = is_last and last.activation in (keras.activations.linear, keras.activations.softmax)
+    before = None if sure else _on_example(model)
+    last.set_weights([w - w.mean(-1, keepdims=True) for w in weights])
+    if before is not None and np.ptp(_on_example(model) - before, axis=1).max() > 1e-4:
+        last.set_weights(weights)  # what follows it is no softmax
 
 
 def randomised(model: keras.Model, seed: int) -> keras.Model:

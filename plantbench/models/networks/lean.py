@@ -65,6 +65,8 @@ class Recomputed(keras.Sequential):
     gradient. That saves a third of a DenseNet's activations.
     """
 
+    stands_for = keras.Sequential
+
     def call(self, x: Any, training: bool | None = None) -> Any:
         norm, _, conv = self.layers
         if not (training and self.trainable) or x.shape[1] * x.shape[2] < LEAST_RECOMPUTED:

@@ -8,23 +8,18 @@ import numpy as np
 from keras import layers
 
 from plantbench.errors import InputError
+from plantbench.explain.attribution.attribute import logits
 
 
 def load(
     input_shape: tuple[int, int, int], n_classes: int, file: str, sha256: str, white: float
 ) -> keras.Model:
-    """From RGB in [0, 1]. The file's own takes 0 to `white`, and may end in one sigmoid unit."""
+    """From RGB in [0, 1]. The file's own takes 0 to `white`, and may end in one unit."""
     if hashlib.sha256(Path(file).read_bytes()).hexdigest() != sha256:
         raise InputError(f"{file} has changed since the run began.")
     model = keras.models.load_model(file, compile=False)
     images = keras.Input(input_shape)
-    x, last = layers.Rescaling(white)(images), model.layers[-1]
-    if isinstance(last, layers.Dense) and last.units == 1:
-        both = layers.Dense(2, "softmax")
-        before = keras.Model(model.inputs[0], last.input)
-        x = both(before(x))
-        kernel, *bias = (np.concatenate([-w / 2, w / 2], -1) for w in last.get_weights())
-        both.set_weights([kernel, *(bias or [np.zeros(2)])])
-    else:
-        x = model(x)
-    return keras.Model(images, x)
+    whole = keras.Model(images, model(layers.Rescaling(white)(images)))
+    if whole.output.shape[1:] == (1,) and logits(whole, np.ones((2, *input_shape))).shape[1] == 1:
+        return keras.Model(images, layers.Activation("sigmoid")(whole.output))  # it gave a logit
+    return whole

@@ -42,7 +42,8 @@ UNMARKED = {
         "tables/hardware.*",
     ),
 }
-TELLING = {MARK.format(name) for name in UNMARKED} | {
+MARKS = {MARK.format(name) for name in UNMARKED}
+TELLING = MARKS | {
     file.partition("/")[0] for file, _, _ in UNMARKED.values()
 }
 

@@ -15,7 +15,7 @@ from plantbench.data.layouts.tree import Tree
 from plantbench.data.preprocess import framed, shape_like
 from plantbench.engine.folder import RunFolder
 from plantbench.errors import InputError, printable
-from plantbench.outputs import Output, first_unused, own_names
+from plantbench.outputs import MARKS, Output, first_unused, own_names
 from plantbench.quiet import without_greetings
 from plantbench.refit import choose, refitted, run_depth
 from plantbench.report.tables import write_csv
@@ -27,7 +27,7 @@ PRODUCTS = ("predictions.csv", "maps")
 
 def _is_output(path: Path) -> bool:
     path = path.absolute()
-    return any(each.name in own_names(each.parent) for each in (path, path.parent))
+    return path.name in MARKS or any(each.name in own_names(each.parent) for each in (path, path.parent))
 
 
 def _new_images(given: Sequence[str | PathLike], depth: int | None) -> Dataset:

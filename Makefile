@@ -4,7 +4,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))) $(MAMBA_EXE) $(CONDA_EXE))
 
-.PHONY: install demo test test-cluster test-wheel lint gpu mpi bench r
+.PHONY: install demo test test-cluster test-wheel lint gpu mpi bench r cupy
 
 install: .venv/installed
 
@@ -20,7 +20,7 @@ demo: install
 test: install
 	$(BIN)/pytest -n 2 --dist loadgroup -m 'not cluster'
 
-# Needs a running SLURM, and `make mpi`.
+# Needs root, a running SLURM, and `make mpi r cupy`. See docs/architecture.md.
 test-cluster: install
 	$(BIN)/pytest -n 2 --dist worksteal -m cluster
 
@@ -35,6 +35,10 @@ lint: install
 
 gpu mpi bench: install
 	$(INSTALL) --editable '.[$@]'
+
+# For the cluster tests. Beside the environment, where nothing else finds it.
+cupy: install
+	test -d .venv/cupy || $(INSTALL) --no-compile --target .venv/cupy cupy-cuda12x
 
 # Into .venv/r, where plantbench looks first. ABI mode needs no compiler, and no R to build against.
 r: install

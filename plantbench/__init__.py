@@ -5,7 +5,7 @@ from typing import Any
 
 from plantbench import caches
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 caches.move_from_unwritable_home()  # before any library looks for one
 

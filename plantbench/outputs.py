@@ -43,9 +43,7 @@ UNMARKED = {
     ),
 }
 MARKS = {MARK.format(name) for name in UNMARKED}
-TELLING = MARKS | {
-    file.partition("/")[0] for file, _, _ in UNMARKED.values()
-}
+TELLING = MARKS | {file.partition("/")[0] for file, _, _ in UNMARKED.values()}
 
 
 def first_unused(parent: Path) -> Path:

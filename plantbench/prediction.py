@@ -27,7 +27,9 @@ PRODUCTS = ("predictions.csv", "maps")
 
 def _is_output(path: Path) -> bool:
     path = path.absolute()
-    return path.name in MARKS or any(each.name in own_names(each.parent) for each in (path, path.parent))
+    return path.name in MARKS or any(
+        each.name in own_names(each.parent) for each in (path, path.parent)
+    )
 
 
 def _new_images(given: Sequence[str | PathLike], depth: int | None) -> Dataset:

@@ -4,6 +4,7 @@ import json
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import private_slurm
@@ -251,13 +252,15 @@ def test_queued_jobs_keep_their_places_when_the_driver_is_requeued_at_the_limit(
     assert run.jobs_that_worked() == {queued}
 
 
-@pytest.mark.parametrize("offset", ["-5", "+2h"])
+@pytest.mark.parametrize("offset", [-300, 7200])
 def test_a_node_whose_clock_is_off(run, offset):
     need(library := next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"), None), "faketime")
-    clock = f"export LD_PRELOAD={library} FAKETIME={offset} FAKETIME_DONT_FAKE_MONOTONIC=1"
-    run.start(setup=[clock, "export NO_FAKE_STAT=1"], directives=["--nodelist=n2"])
+    clock = f"export LD_PRELOAD={library} FAKETIME={offset:+} FAKETIME_DONT_FAKE_MONOTONIC=1"
+    run.start(setup=[clock, "export NO_FAKE_STAT=1", "date +%s"], directives=["--nodelist=n2"])
     run.ends_well()
     assert "brought no worker" not in run.log.read_text()
+    (log,) = run.out.glob("logs/cpu-job-*")
+    assert int(log.read_text().split()[0]) - time.time() == pytest.approx(offset, abs=200)
 
 
 def test_the_real_cupy_loads_where_no_home_can_be_written(run):

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections import Counter
+from itertools import zip_longest
 from typing import NamedTuple
 
 from plantbench.data import tables
@@ -29,6 +30,12 @@ STRUCTURED = (".json", ".jsonl", ".ndjson", ".geojson", ".xml", ".yaml", ".yml")
 PROSE = re.compile(r"(?i)readme|licen[cs]e|citation")
 IMAGE_NAME = re.compile(rf"(?i)\w({'|'.join(map(re.escape, SUFFIXES))})\b")
 OF_LABELS = {*SPLITS, "label", "labels", "annotation", "annotations", "classes"}
+ABOUT_THE_PHOTOGRAPH = {
+    *("date", "time", "datetime", "timestamp", "day", "year", "camera", "device", "iso"),
+    *("width", "height", "size", "bytes", "format", "url", "source", "license", "licence"),
+    *("author", "photographer", "site", "location", "gps", "lat", "lon", "latitude", "longitude"),
+    *("note", "notes", "comment", "comments", "exposure"),
+}
 
 
 class Doubt(NamedTuple):
@@ -44,6 +51,8 @@ def doubt_about(tree: Tree, file: str, samples: list[Sample]) -> Doubt | None:
     of_labels = bool(OF_LABELS & set(words_in(name)))
     if PROSE.match(name):
         return None
+    if name.endswith((".csv", ".tsv", ".json", ".xml")) and not tree.start_of(file).strip():
+        return Doubt("is empty, as after an export that failed", of_labels)
     if name.endswith(CLOSED_TABLES):
         return CLOSED._replace(grave=of_labels)
     if name.endswith((".txt", *STRUCTURED)) and tree.is_named_after_an_image(file):
@@ -51,8 +60,6 @@ def doubt_about(tree: Tree, file: str, samples: list[Sample]) -> Doubt | None:
         return Doubt(cause, False)
     if name.endswith(STRUCTURED):
         text = tree.start_of(file, -1)
-        if not text.strip() and of_labels:
-            return Doubt("is empty", True)
         named = {stem_of(word) for word in re.findall(r'[^"\'<>\n]+', text) if not word.isdigit()}
         if IMAGE_NAME.search(text) or 2 * len(named & tree.by_stem.keys()) > len(tree.by_stem):
             cause = "names images, but is damaged or in a format that can't be read. Export as COCO"
@@ -66,43 +73,45 @@ def doubt_about(tree: Tree, file: str, samples: list[Sample]) -> Doubt | None:
 
 
 def _doubt_about_table(tree: Tree, file: str, samples: list[Sample]) -> Doubt | None:
-    """There is none if no column could hold classes, or if one holds those that were read."""
+    """There is none if it lists no images, or if no column could hold other classes."""
     is_prose = not file.lower().endswith(tables.SUFFIXES)
     readings = tables.glance(tree.root / file, tables.SEPARATORS + " " * is_prose, 2**24)
-    count, column, rows = max(_naming_column(tree, [c for _, c in rows]) for rows in readings)
-    text = "\n".join(" ".join(cells) for rows in readings[:1] for _, cells in rows)
-    by_suffix = len(IMAGE_NAME.findall(text))
-    if 2 * max(count, by_suffix) < len(tree.by_stem) and (is_prose or not by_suffix):
+    listing = max(_listing(tree, [cells for _, cells in rows]) for rows in readings)
+    by_suffix = sum(len(IMAGE_NAME.findall(" ".join(cells))) for _, cells in readings[0])
+    if 2 * max(listing.images, by_suffix) < len(tree.by_stem) and (is_prose or not by_suffix):
         return None
-    found = locate(tree, file, [row[column] for row in rows])
-    label_of = {sample.file: sample.label for sample in samples}
-    labels = [label_of.get(next(iter(found[row[column]]), "")) for row in rows]
-    others = [[row[i] if i < len(row) else "" for row in rows] for i in _other_places(rows, column)]
-    classes = [values for values in others if 1 < len(set(values)) < max(3, len(values))]
-    agrees = any(len({*zip(v, labels, strict=True)}) == len({*v}) == len({*labels}) for v in others)
-    if rows and (agrees or not classes):
+    found, label_of = locate(tree, file, listing.names), {s.file: s.label for s in samples}
+    labels = [label_of.get(next(iter(found[name]), "")) for name in listing.names]
+    if listing.names and not any(_could_matter(*column, labels) for column in listing.others):
         return None
-    cause = (
-        "lists images, but lacks the columns file and label. If it holds the classes, name them so"
-    )
-    return Doubt(cause, False)
+    return Doubt("lists images, but has no columns named file and label. Name them so", False)
 
 
-def _other_places(rows: list[list[str]], column: int) -> list[int]:
-    return [i for i in range(max(map(len, rows), default=0)) if i != column]
+def _could_matter(heading: str, values: list[str], labels: list[str | None]) -> bool:
+    words, kinds = set(words_in(heading)), len(set(values))
+    if words & {"group", "split", "mask", "xmin"}:
+        return True
+    is_the_label = len({*zip(values, labels, strict=True)}) == kinds == len(set(labels))
+    return 1 < kinds < max(3, len(values)) and not is_the_label and not words & ABOUT_THE_PHOTOGRAPH
 
 
-def _naming_column(tree: Tree, rows: list[list[str]]) -> tuple[int, int, list[list[str]]]:
-    """How many images its best column names, that column, and the rows in which it does."""
-    named = {
-        (i, stem) for row in rows for i, c in enumerate(row) if (stem := stem_of(c)) in tree.by_stem
-    }
-    column, count = next(iter(Counter(i for i, _ in sorted(named)).most_common(1)), (0, 0))
-    return (
-        count,
-        column,
-        [r for r in rows if len(r) > column and stem_of(r[column]) in tree.by_stem],
-    )
+class _Listing(NamedTuple):
+    images: int  # that its best column names
+    names: list[str]
+    others: list[tuple[str, list[str]]]  # each other column's heading and values
+
+
+def _listing(tree: Tree, rows: list[list[str]]) -> _Listing:
+    stems = [[stem_of(cell) for cell in row] for row in rows]
+    named = {(i, stem) for row in stems for i, stem in enumerate(row) if stem in tree.by_stem}
+    if not named:
+        return _Listing(0, [], [])
+    ((best, count),) = Counter(i for i, _ in sorted(named)).most_common(1)
+    places = [n for n, row in enumerate(stems) if len(row) > best and row[best] in tree.by_stem]
+    header = rows[places[0] - 1] if places[0] else []
+    columns = zip_longest(header, *(rows[n] for n in places), fillvalue="")
+    others = [(heading, values) for heading, *values in columns]
+    return _Listing(count, others.pop(best)[1], others)
 
 
 def has_twin(file: str, used: set[str]) -> bool:

@@ -8,7 +8,7 @@ from plantbench.data.dataset import Sample
 from plantbench.data.layouts.locate import locate
 from plantbench.data.layouts.reading import Reading
 from plantbench.data.layouts.tree import Tree, stem_of, without_suffix
-from plantbench.data.layouts.words import split_named
+from plantbench.data.layouts.words import split_named, split_of
 from plantbench.errors import InputError
 
 PRECEDENCE = ("", "train", "val", "test")  # for an image that is given two
@@ -34,6 +34,8 @@ def _listed(tree: Tree, file: str) -> set[str]:
     names = [line.strip().strip('"') for line in text.splitlines() if line.strip()]
     # Caffe's and VOC's lists have a class's number after each name.
     names = [n if stem_of(n) in tree.by_stem else re.sub(r"[ ,\t]+-?\d+$", "", n) for n in names]
+    if not names:
+        raise InputError(f"{tree.root / file} is empty, as after an export that failed.")
     found = locate(tree, file, names)
     for name in (name for name, files in found.items() if len(files) > 1):
         raise InputError(f"In {tree.root / file}, {name!r} could be {some_of(found[name])}.")
@@ -72,6 +74,11 @@ def with_split(reading: Reading, samples: list[Sample], by_lists: bool) -> list[
         reading.lists, source = [], "its folders' and files' names or its table"
     splits = {sample.split for sample in samples}
     if len(splits) <= 1:
+        if len({split_of(sample.file) for sample in samples} - {""}) > 1:
+            account.read.append(
+                "Its images lie in folders that are named like splits. Those are not used, since "
+                "the table has no split column."
+            )
         return [sample._replace(split="") for sample in samples]
     if strays := list(dict.fromkeys(sample.file for sample in samples if not sample.split)):
         account.faults.append(

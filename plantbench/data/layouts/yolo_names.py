@@ -40,6 +40,8 @@ def _existing(tree: Tree, home: str, path: str) -> str | None:
 def _described(tree: Tree, file: str) -> Description | None:
     if not file.lower().endswith(YAML):
         lines = (tree.root / file).read_text(encoding="utf-8-sig").rstrip().splitlines()
+        if not lines:
+            raise ValueError("it is empty.")
         return Description(file, dict(enumerate(line.strip() for line in lines)))
     if "names" not in tree.start_of(file, -1):
         return None

@@ -88,7 +88,8 @@ def _serve(pipe: Connection) -> None:
         finally:
             os._exit(0)
 
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to act on
+    # Ctrl-C is for the parent to act on. Blocked, since R would put its own handler in place.
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
     threading.Thread(target=listen, daemon=True).start()
     while True:
         function, args = calls.get()

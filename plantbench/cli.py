@@ -4,6 +4,7 @@ import os
 import shlex
 import signal
 import sys
+import threading
 from pathlib import Path
 from types import FrameType
 from typing import Annotated
@@ -31,7 +32,16 @@ def _stop(number: int, _: FrameType | None) -> None:
     raise Stopped(number)
 
 
+def _stop_again_if_swallowed(lost: "sys.UnraisableHookArgs") -> None:
+    """Python drops what is raised in a finaliser, and a signal can come during one."""
+    if not isinstance(lost.exc_value, Stopped):
+        return sys.__unraisablehook__(lost)
+    _stop_on_signals()
+    threading.Timer(0.05, os.kill, (os.getpid(), lost.exc_value.number)).start()
+
+
 def _stop_on_signals() -> None:
+    sys.unraisablehook = _stop_again_if_swallowed
     for each in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1):
         if each != signal.SIGHUP or signal.getsignal(each) != signal.SIG_IGN:  # as under nohup
             signal.signal(each, _stop)

@@ -9,7 +9,7 @@ import shutil
 import tempfile
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from itertools import count
 from pathlib import Path
 
@@ -22,7 +22,7 @@ REPORT = ("results.zarr", "metrics.csv", "predictions.csv", "methods.txt", "repo
 
 # Format 1 has no marks. Its folders are known by a file and a phrase in that, and hold these.
 UNMARKED = {
-    "store": ("store/status.json", '"waiting_for"', "store"),
+    "store": ("store/status.json", '"waiting_for"', "store synthetic-field"),
     "run": (
         "results.zarr/zarr.json",
         '"plantbench":',
@@ -56,8 +56,13 @@ def own_names(folder: Path) -> set[str]:
 
 
 def _digest(path: Path) -> str:
-    if path.is_dir() or path.suffix == ".log":
+    if path.suffix == ".log":  # which is written as the work goes
         return ""
+    if path.is_dir():
+        names = sorted(
+            str(each.relative_to(path)) for each in path.rglob("[!.]*") if each.is_file()
+        )
+        return hashlib.sha256(ascii(names).encode()).hexdigest()
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
@@ -72,9 +77,14 @@ def _members(path: Path) -> list[Path]:
     return list(path.iterdir()) if path.name in SHARED and path.is_dir() else [path]
 
 
-def _move(source: Path, target: Path) -> None:
-    target.parent.mkdir(parents=True, exist_ok=True)
-    source.replace(target)
+def _move_all(moves: list[tuple[Path, Path]]) -> None:
+    """Or none."""
+    with ExitStack() as undo:
+        for source, target in moves:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            source.replace(target)
+            undo.callback(target.replace, source)
+        undo.pop_all()
 
 
 class Output:
@@ -135,7 +145,9 @@ class Output:
     def draft(self) -> Iterator[Path]:
         """A hidden folder to write into, and then to `install`."""
         self.folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=self._drafts, dir=self.folder) as scratch:
+        with tempfile.TemporaryDirectory(
+            prefix=self._drafts, dir=self.folder, ignore_cleanup_errors=True
+        ) as scratch:
             yield Path(scratch)
 
     def remove_drafts(self) -> None:
@@ -154,16 +166,23 @@ class Output:
         hashes, results = {name: _digest(draft / name) for name in new}, sorted(results)
         former = {name: each for name, each in self.files.items() if (self.folder / name).exists()}
         edited = any(known not in ("", _digest(self.folder / n)) for n, known in former.items())
-        kept = None
-        if edited or (former and set(self.results) - set(results)):
-            kept = Output(first_unused(self.folder / EARLIER), self.command)
-            kept.files, kept.results = former, self.results
-            kept._save()
+        is_kept = bool(edited or (former and set(self.results) - set(results)))
+        # They go there in any case, so that no moment's failure can lose them.
+        had_earlier = (self.folder / EARLIER).exists()
+        aside = Output(first_unused(self.folder / EARLIER), self.command)
+        if former:
+            aside.files, aside.results = former, self.results
+            aside._save()
         self.claim(*new)
-        for name in former:
-            _move(self.folder / name, (kept.folder if kept else draft / "former") / name)
-        for name in new:
-            _move(draft / name, self.folder / name)
-        self.files, self.results = hashes, results
-        self._save()
-        return kept.folder if kept else None
+        try:
+            _move_all(
+                [(self.folder / name, aside.folder / name) for name in former]
+                + [(draft / name, self.folder / name) for name in new]
+            )
+            self.files, self.results = hashes, results
+            self._save()
+        finally:
+            is_empty = not any((aside.folder / name).exists() for name in former)
+            if former and (is_empty or (self.files is hashes and not is_kept)):
+                shutil.rmtree(aside.folder if had_earlier else aside.folder.parent)
+        return aside.folder if is_kept else None

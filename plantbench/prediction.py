@@ -9,7 +9,7 @@ import pandas as pd
 from PIL import Image
 
 from plantbench.data.account import Account
-from plantbench.data.dataset import Dataset, Sample
+from plantbench.data.dataset import SYNTHETIC_MARK, Dataset, Sample
 from plantbench.data.depth import depth_of
 from plantbench.data.layouts.tree import Tree
 from plantbench.data.preprocess import framed, shape_like
@@ -26,7 +26,10 @@ PRODUCTS = ("predictions.csv", "maps")
 
 
 def _is_output(path: Path) -> bool:
+    """The demo's images are ours too, but they are there to be labelled."""
     path = path.absolute()
+    if any((each / SYNTHETIC_MARK).exists() for each in (path, path.parent)):
+        return False
     return path.name in MARKS or any(
         each.name in own_names(each.parent) for each in (path, path.parent)
     )

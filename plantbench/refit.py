@@ -5,6 +5,8 @@ from dataclasses import replace
 from os import PathLike
 from typing import Any
 
+from plantbench.data.dataset import Dataset
+from plantbench.data.layouts.load import read_dataset
 from plantbench.engine.folder import RunFolder
 from plantbench.engine.store import Store
 from plantbench.engine.task import Stored, Task, bind, digest, step, substitute
@@ -60,12 +62,30 @@ def final_model(**_: Any) -> dict:
     return {}
 
 
+def _training_data(path: str | PathLike, settings: Any, about: dict[str, Any]) -> Dataset:
+    """Its hashes show that it is the run's, whatever else has come into its folder since."""
+    try:
+        data = read_dataset(path, settings.image_types, settings.ignore)
+    except InputError as error:
+        raise InputError(
+            f"{error} The first prediction needs the training images: give --data."
+        ) from None
+    # A fit to all the images needs no split, and the run may have read none.
+    unsplit = replace(data, samples=[sample._replace(split="") for sample in data.samples])
+    for each in (data, unsplit) if len(data) else ():
+        if (each.image_hash, each.label_hash) == (about["image_hash"], about["label_hash"]):
+            return each
+    fault = f" {data.account.faults[0]}" if data.account.faults else ""
+    raise InputError(
+        f"{data.root} isn't the data that this run was made with. Run it again.{fault}"
+    )
+
+
 def _fit(
     folder: RunFolder, status: dict[str, Any], name: str, model: str, path: Any, cluster: str
 ) -> dict[str, Any]:
     from contextlib import closing
 
-    from plantbench.data.layouts.load import load_dataset
     from plantbench.engine.ledger import Ledger
     from plantbench.engine.progress import Progress, failures
     from plantbench.engine.run import compute
@@ -76,16 +96,7 @@ def _fit(
 
     run, progress = status["run"], Progress()
     settings = validated(JobSettings, run["settings"] | {"models": [model]})
-    try:
-        data = load_dataset(path or status["sources"][name], settings.image_types, settings.ignore)
-    except InputError as error:
-        raise InputError(
-            f"{error} The first prediction needs the training images: give --data."
-        ) from None
-    if any(
-        getattr(data, each) != run["datasets"][name][each] for each in ("image_hash", "label_hash")
-    ):
-        raise InputError(f"{data.root} isn't the data that this run was made with. Run it again.")
+    data = _training_data(path or status["sources"][name], settings, run["datasets"][name])
     study = STUDIES[run["study"]](settings, {name: replace(data, depth=run_depth(status, name))})
     graph = study.graphs[name]
     made_of = graph.recipe(model).made_of()

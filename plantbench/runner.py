@@ -132,7 +132,8 @@ def _refuse_other_data(
 def _demo_images(folder: RunFolder) -> Path:
     images = folder.path / "synthetic-field"
     if not (images / SYNTHETIC_MARK).exists():
-        (output := Output(folder.path, "store")).check(images.name)
+        folder.check()
+        (output := Output(folder.path, "store")).claim(images.name)
         with folder.locked(), output.draft() as draft:
             write_field(draft / images.name).rename(images)
     return images

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from threading import Lock
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -107,7 +108,8 @@ class Dataset:
         """uint8 (H, W), cut like the images; None for a sample that has no mask."""
         root = self.root
         return _Crops(
-            self.samples, lambda s: read_mask(root / s.mask, root / s.file) if s.mask else None
+            self.samples,
+            lambda s: read_mask(root / s.mask, root / s.file, self.depth) if s.mask else None,
         )
 
     @cached_property
@@ -168,6 +170,8 @@ class Dataset:
         for sample in self.samples:
             masks[sample.file].update([sample.mask] if sample.mask else [])
 
+        one_mask = Lock()  # at a time, since it takes many times its pixels' memory
+
         def faults_of(file: str) -> list[tuple[str, InputError]]:
             try:
                 image = self.photograph(file, least_side=64)
@@ -177,7 +181,8 @@ class Dataset:
                         "Use --set 'images.colour=\"rgb\"'."
                     )
                 for mask in sorted(masks[file]):
-                    read_mask(self.root / mask, self.root / file)
+                    with one_mask:
+                        read_mask(self.root / mask, self.root / file, self.depth)
             except InputError as error:
                 return [(file, InputError(str(error)))]  # without a traceback, which holds pixels
             return []

@@ -163,6 +163,26 @@ def _colours(pixels: np.ndarray) -> np.ndarray:
     return pixels[..., :-1] if pixels.shape[2:] in ((2,), (4,)) else pixels
 
 
+def _highest(pixels: np.ndarray) -> int:
+    """Of its colours, but for a sensor's few hot pixels."""
+    counts = np.zeros(2**16, int)
+    for rows in np.array_split(_colours(pixels), 1 + pixels.size // 2**22):
+        counts += np.bincount(rows.ravel(), minlength=len(counts))
+    spared = min(3 + counts.sum() // 10_000, counts.sum() - 1)
+    return int(np.searchsorted(np.cumsum(counts), counts.sum() - spared))
+
+
+def decoded_exactly(image: Image.Image) -> Image.Image:
+    """Upright, and with 16-bit values kept as the numbers that they are."""
+    if (pixels := _deep_pixels(image)) is None:
+        return decoded(image)
+    if pixels.ndim == 2 or (pixels.shape[2] == 3 and pixels.max() < 256):
+        exact = Image.fromarray(np.atleast_3d(pixels).max(-1).astype(np.int32))
+    else:
+        exact = Image.fromarray((pixels >> 8).astype(np.uint8))
+    return turned(exact, _orientation(image))
+
+
 def peak(path: Path) -> int | None:
     """The highest value in a 16-bit image. None for any other, and for one that can't be read."""
     try:
@@ -170,16 +190,16 @@ def peak(path: Path) -> int | None:
             pixels = _deep_pixels(image)
     except InputError:
         return None
-    return None if pixels is None else int(_colours(pixels).max())
+    return None if pixels is None else _highest(pixels)
 
 
 def _eight_bits(pixels: np.ndarray, depth: int) -> Image.Image:
-    if (highest := _colours(pixels).max()) >= 2**depth:
+    if (highest := _highest(pixels)) >= 2**depth:
         raise ValueError(f"it has values up to {highest}, but the others have {depth} bits.")
     shifts = np.full(pixels.shape[2:] or 1, depth - 8, np.uint16)
     if len(shifts) in (2, 4) and pixels[..., -1].max() >= 2**depth:
         shifts[-1] = 8  # transparency may use all 16, where the colours don't
-    return Image.fromarray((pixels >> shifts).astype(np.uint8))
+    return Image.fromarray(np.minimum(pixels >> shifts, 255).astype(np.uint8))
 
 
 def _on_white(image: Image.Image) -> Image.Image:

@@ -19,6 +19,7 @@ OTHER_NAMES = {
     "label": ["class", "class_name label_name labels"],
 }
 CONTROL = re.compile(r"[\0-\x08\x0e-\x1f]")
+SWALLOWED_ROW = re.compile(r"(?i)\n.*\.(jpe?g|png|tiff?|heic)\b.*[,;\t|]")
 Row = tuple[int, list[str]]  # line number, cells
 
 
@@ -142,6 +143,8 @@ def _record(place: str, header: list[str], required: list[str], cells: list[str]
         raise InputError(f"{place} has {len(cells)} cells, but there are {len(header)} columns.")
     if CONTROL.search("".join(cells)):
         raise InputError(f"{place} holds a control character: {cells}.")
+    if any(SWALLOWED_ROW.search(cell) for cell in cells):
+        raise InputError(f'{place} ends a cell that holds other rows. Is there a stray " above it?')
     row = dict.fromkeys(header, "") | dict(zip(header, cells, strict=False))
     if empty := [name for name in required if not row[name]]:
         raise InputError(f"{place} has no value for {', '.join(empty)}.")

@@ -1,5 +1,6 @@
 """Running one task: read its inputs, call its step, store the result. In a worker's child."""
 
+import errno
 import inspect
 import os
 import time
@@ -110,7 +111,8 @@ def execute(order: Order, device: str, worker: str) -> Outcome:
     except Exception as error:
         if is_disk_full(error):
             return Outcome("disk full")
-        if trouble := passing_trouble(error):
+        trouble = passing_trouble(error)  # but a network's errors are the task's own
+        if trouble and (trouble.filename or trouble.errno in (errno.ESTALE, errno.EIO)):
             time.sleep(DELAY)
             return Outcome("delayed", f"the file system has trouble: {trouble}")
         traceback.print_exc()

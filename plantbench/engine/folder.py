@@ -85,4 +85,9 @@ class RunFolder:
         try:
             return json.loads(patiently(self.status.read_text))
         except (OSError, ValueError):
+            if (self.path / "results.zarr").exists():
+                raise InputError(
+                    f"{self.path} has lost its store, which this needs. Its results are untouched, "
+                    "and the run's own command fills the store again."
+                ) from None
             raise InputError(f"{self.path} doesn't hold a plantbench run.") from None

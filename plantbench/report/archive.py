@@ -52,14 +52,17 @@ def write(path: Path, folder: RunFolder, status: dict[str, Any]) -> None:
         zarr.consolidate_metadata(path)
 
 
-def done(path: Path, run: dict[str, Any]) -> set[str]:
-    """The names of the finished tasks in an archive. None, unless it is of this very run."""
+def done(path: Path, run: dict[str, Any]) -> dict[str, str]:
+    """The key of each finished task in an archive. None, unless it is of this very run."""
     try:
         root: Any = zarr.open_group(path, mode="r")
         if any(
             root.attrs.get(name) != value for name, value in json.loads(json.dumps(run)).items()
         ):
-            return set()
-        return set(root["_tasks/name"][...][root["_tasks/state"][...] == "done"].tolist())
+            return {}
+        rows = zip(
+            *(root[f"_tasks/{c}"][...].tolist() for c in ("name", "key", "state")), strict=True
+        )
+        return {name: key for name, key, state in rows if state == "done"}
     except (FileNotFoundError, KeyError, ValueError):
-        return set()
+        return {}

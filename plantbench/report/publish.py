@@ -47,7 +47,9 @@ def _write(folder: RunFolder, status: dict[str, Any]) -> Path | None:
     output.remove_drafts()
     with output.draft() as draft:
         archive.write(new := draft / former.name, folder, status)
-        if archive.done(new, status["run"]) < archive.done(former, status["run"]):
+        now, before = (archive.done(each, status["run"]) for each in (new, former))
+        keys = [(task["key"], before.get(task["name"])) for task in status["tasks"]]
+        if now.keys() < before.keys() and all(a == b for a, b in keys if a and b):
             # The store has lost some of this very run, which results.zarr still has.
             shutil.rmtree(new)
             shutil.copytree(former, new)

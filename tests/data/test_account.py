@@ -14,7 +14,7 @@ from plantbench.data import duplicates, images
 
 FILES = [f"day{i // 2}/p{i}.jpg" for i in range(4)]
 TABLE = "file,label\n" + "".join(f"{file},{'aé'[i % 2]}\n" for i, file in enumerate(FILES))
-BOX = "<bndbox><xmin>1</xmin><ymin>1</ymin><xmax>30</xmax><ymax>30</ymax></bndbox>"
+BOX = "<bndbox><xmin>10</xmin><ymin>10</ymin><xmax>49</xmax><ymax>49</ymax></bndbox>"
 VOC = f"<annotation><object><name>{{}}</name>{BOX}</object></annotation>"
 
 
@@ -130,6 +130,7 @@ def test_a_table_called_labels_wins_and_the_account_says_what_it_used(days):
     assert data.account.read == [
         "Read as a table, from labels.csv.",
         "labels.csv: the columns file, Class, mask were used, and not site.",
+        "Its images were found in day0/, day1/.",
     ]
     assert data.account.passed_over == {
         "Tables and annotations that weren't used": ["a.json", "labels.xls"]
@@ -178,7 +179,7 @@ LINES = {f[:-3] + "txt": "0 .5 .5 .4 .5" for f in FILES}
             "",
             {"weed"},
         ),
-        (dict.fromkeys(LINES, "0 .5 .5 .4 .5 .45 .45 .55 .55"), "", "give their kpt_shape"),
+        (dict.fromkeys(LINES, "0 .5 .5 .4 .5 .45 .45 .55 .55"), "", "Give their kpt_shape"),
     ],
 )
 def test_yolo_names(days, files, given, outcome):

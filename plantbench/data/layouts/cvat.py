@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element
 
 from plantbench.data.dataset import Sample
 from plantbench.data.layouts.reading import Found, Layout, Reading, around, around_turned
-from plantbench.data.layouts.words import split_named
+from plantbench.data.layouts.words import split_named, split_of_listing
 
 SHAPES = ("box", "polygon", "ellipse", "mask")
 
@@ -33,7 +33,9 @@ def _samples(reading: Reading, file: str) -> list[Sample]:
     images = ElementTree.parse(place).getroot().findall("image")
     if not images:
         raise ValueError('it has no <image>. Export it as "CVAT for images", or as COCO.')
-    wanted = SHAPES if any(each.tag in SHAPES for image in images for each in image) else ("tag",)
+    tags = [{each.tag for each in image} for image in images]
+    tagged, shaped = (sum(bool(own & set(kinds)) for own in tags) for kinds in (["tag"], SHAPES))
+    wanted = SHAPES if 2 * shaped >= tagged else ("tag",)
     subsets = {image.get("subset", "") for image in images}
     finders = {  # each subset has a folder of its own
         subset: reading.finder(
@@ -59,7 +61,10 @@ def _samples(reading: Reading, file: str) -> list[Sample]:
                     raise ValueError(f"{photo} has two tags, and can have only one class.")
                 else:
                     own.append(reading.whole(place, photo, label))
-            samples += [s._replace(split=split_named(subset) or s.split) for s in own]
+            samples += [
+                s._replace(split=split_named(subset) or split_of_listing(file) or s.split)
+                for s in own
+            ]
     return samples
 
 

@@ -5,21 +5,22 @@ import re
 from plantbench.data.account import Account
 from plantbench.data.dataset import Sample
 from plantbench.data.layouts.tree import Tree, composed, without_suffix
-from plantbench.data.layouts.words import IMAGES, MASKS, split_named
+from plantbench.data.layouts.words import ANNOTATIONS, IMAGES, split_named
 
 MASK_ENDING = re.compile(r"(?i)[-_ .]?(masks?|seg|segmentation|label|gt)$")
+NO_CLASS = re.compile(r"(?i)masks?|segmentation\w*|ground.?truth|train(ing)?")
 TABLE_ADVICE = "list the images in a labels.csv with the columns file and label"
 
 
 def _is_no_class(folder: str) -> bool:
-    name = folder.lower()
-    return name in (*IMAGES, "labels", "annotations") or bool(MASKS.fullmatch(name))
+    return folder.lower() in (*IMAGES, *ANNOTATIONS) or bool(NO_CLASS.fullmatch(folder))
 
 
 def read(tree: Tree, account: Account) -> list[Sample]:
     root, faults = tree.root, account.faults
     places = {file: file.split("/")[:-1] for file in tree.images if "/" in file}
-    has_splits = all(split_named(folders[0]) for folders in places.values())
+    splits = {split_named(folders[0]) for folders in places.values()}
+    has_splits = all(splits) and (len(splits) > 1 or any(each[1:] for each in places.values()))
     stems, samples = set(map(without_suffix, places)), []
     for file, folders in places.items():
         split = split_named(folders.pop(0)) if has_splits else ""
@@ -32,7 +33,7 @@ def read(tree: Tree, account: Account) -> list[Sample]:
                 f"{folders[0]!r}. Put each class's images directly in its folder, or "
                 f"{TABLE_ADVICE}."
             )
-        elif _is_no_class(folders[0]) or (not has_splits and split_named(folders[0])):
+        elif _is_no_class(folders[0]):
             faults.append(
                 f"{(root / file).parent} isn't named like a class, and nothing else labels its "
                 f"images. Give each class a folder, or {TABLE_ADVICE}."

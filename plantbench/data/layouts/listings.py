@@ -27,7 +27,10 @@ def chosen_by_name(tree: Tree) -> list[str]:
 
 def find(tree: Tree) -> list[str]:
     texts = [file for file in tree.ending(".txt") if not tree.is_named_after_an_image(file)]
-    return [f for f in [*tree.ending(*SUFFIXES), *texts] if has_columns(tree.root / f, REQUIRED)]
+    files = [
+        f for f in [*tree.ending(*SUFFIXES), *texts] if "submission" not in f.lower()
+    ]  # Kaggle's
+    return [f for f in files if has_columns(tree.root / f, REQUIRED)]
 
 
 def _check(record: Record, filled: list[str]) -> None:
@@ -80,7 +83,8 @@ def _samples(reading: Reading, file: str, alone: bool) -> list[Sample]:
             else:
                 own = [reading.whole(place, photo, label)]
             samples += [sample._replace(**more) for sample in own]
-    used = [name for name in table.spelled if name in (*REQUIRED, *OPTIONAL, *boxes.columns)]
+    known = (*REQUIRED, *OPTIONAL, *boxes.columns)
+    used = [name for name in table.spelled if name in known and any(row[name] for row in rows)]
     unused = [spelled for name, spelled in table.spelled.items() if name not in used]
     account.read.append(
         f"{file}: the columns {', '.join(table.spelled[name] for name in used)} were used"

@@ -30,9 +30,14 @@ def _path(name: str) -> str:
 def _beside(tree: Tree, home: str, name: str) -> list[str]:
     file = posixpath.normpath(posixpath.join(home, _path(name)))
     try:
-        return [file] if (tree.root / file).is_file() else []
+        if (tree.root / file).is_file():
+            return [file]
     except OSError:  # a name that no file could have
         return []
+    if file.lower().endswith(SUFFIXES):
+        return []
+    found = tree.in_folder(*posixpath.split(file))
+    return [each for each in found if not tree.ignores(each)] or found[:1]
 
 
 def _matches(tree: Tree, name: str) -> list[Match]:
@@ -52,6 +57,7 @@ def _likeness(source: str, base: str) -> tuple[bool, bool, int, bool]:
     """How likely the images of `source` are to lie in the folder `base`."""
     split = words.split_of_listing(source)
     source_words = {*source.split("/"), *re.split(r"[/_.-]", source)}
+    source_words = {word for word in source_words if word.lower() not in words.ANNOTATIONS}
     folders = [folder for folder in base.split("/") if not words.split_named(folder)]
     return (
         base == posixpath.dirname(source),
@@ -97,6 +103,10 @@ def _best(tree: Tree, source: str, matches: list[Match], masks: bool) -> set[Mat
     folders = tree.image_folders
     if not masks and not all(map(words.holds_masks, folders)):
         matches = [m for m in matches if not words.holds_masks(posixpath.dirname(m.file))]
+    if not masks:  # which may also lie among the annotations, under their photographs' names
+        matches = [
+            m for m in matches if not words.ANNOTATIONS & {*m.base.lower().split("/")}
+        ] or matches
     split = words.split_of_listing(source)
     if split and any(words.split_of(folder + "/") == split for folder in folders):
         matches = [m for m in matches if words.split_of(m.file) in (split, "")]

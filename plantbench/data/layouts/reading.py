@@ -1,6 +1,7 @@
 """What the readers of all layouts share: finding photographs, and making samples of boxes."""
 
 import posixpath
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
@@ -12,13 +13,14 @@ from plantbench.data.dataset import Sample
 from plantbench.data.images import read_header
 from plantbench.data.layouts.locate import locate
 from plantbench.data.layouts.tree import Tree, composed, stem_of, without_suffix
-from plantbench.data.layouts.words import split_of
+from plantbench.data.layouts.words import ANNOTATIONS, split_of
 from plantbench.data.tables import CONTROL
 from plantbench.errors import InputError
 
 # A box is clipped if it is this many pixels or this share of the photograph over the edge, or has
 # this share inside. Any other was drawn on another image.
 OVERHANG, OVERHANG_SHARE, INSIDE = 5, 0.05, 0.75
+TWINS = ("images", "JPEGImages", "Images")
 SLIVERS = "Boxes under a pixel wide"
 UNREADABLE = (OSError, ValueError, TypeError, AttributeError, OverflowError, SyntaxError)
 Found = dict[str, list[Sample]]  # by the file that they come from
@@ -79,13 +81,18 @@ class Reading:
             folders.setdefault(folder, {})[file] = name
         calls: dict[str, Callable[[], str | None]] = {}
         for folder, names in folders.items():
-            find = self.finder(posixpath.join(folder, "_"), names.values())
+            # By custom the images lie in a twin of the folder, or else beside these files.
+            homes = [re.sub(rf"(?i)\b({'|'.join(ANNOTATIONS)})\b", each, folder) for each in TWINS]
+            held = (
+                home for home in homes if any(self.tree.in_folder(home, n) for n in names.values())
+            )
+            find = self.finder(posixpath.join(next(held, folder), "_"), names.values())
             calls |= {f: partial(find, str(self.tree.root / f), name) for f, name in names.items()}
         return calls
 
     def whole(self, place: str, photo: str, label: str) -> Sample:
-        if not label.strip() or CONTROL.search(label):
-            raise InputError(f"{place} has {label!r} for its class's name.")
+        if not label.strip() or CONTROL.search(label) or label.startswith(('[{"', '{"')):
+            raise InputError(f"{place} has {label[:60]!r} for its class's name.")
         return Sample(photo, composed(label.strip()), photo, split=split_of(photo))
 
     def boxed(

@@ -5,37 +5,43 @@ import re
 
 from plantbench.data.account import some_of
 from plantbench.data.dataset import Sample
+from plantbench.data.images import SUFFIXES
 from plantbench.data.layouts.locate import locate
 from plantbench.data.layouts.reading import Reading
 from plantbench.data.layouts.tree import Tree, stem_of, without_suffix
-from plantbench.data.layouts.words import split_named, split_of
+from plantbench.data.layouts.words import split_named, split_of, split_of_listing
 from plantbench.errors import InputError
 
 PRECEDENCE = ("", "train", "val", "test")  # for an image that is given two
 
 
 def _lists(tree: Tree, used: set[str]) -> list[tuple[str, str]]:
-    """The files that are named after a split, each with that."""
+    """The files that are named after a split, each with that. Plain names come before others."""
     files = [file for file in tree.ending(".txt", ".lst", ".csv") if file not in used]
+    files = [file for file in files if not tree.is_named_after_an_image(file)]
     files = [file for file in files if "ImageSets/Main/" in file] or files  # VOC has others too
     names = {file: without_suffix(posixpath.basename(file)) for file in files}
-    found = [(file, split) for file, name in names.items() if (split := split_named(name))]
-    if "train" not in dict(found).values():
-        found += [(file, "train") for file, name in names.items() if name.lower() == "trainval"]
-    return found
+    plain = {file: split_named(name) for file, name in names.items()}
+    loose = {file: split_of_listing(name) for file, name in names.items()}
+    chosen = loose if "train" not in plain.values() and "train" in loose.values() else plain
+    return [(file, split) for file, split in chosen.items() if split]
+
+
+def _name_in(tree: Tree, line: str, is_table: bool) -> str:
+    """Lists may have a class after each name, or other columns."""
+    cells = [cell.strip().strip('"') for cell in re.split(r"[,;\t]", line)]
+    parts = cells if is_table else [line.strip('"'), line.rpartition(" ")[0].strip(), *cells]
+    named = [part for part in parts if stem_of(part) in tree.by_stem]
+    return max(named, key=lambda name: name.lower().endswith(SUFFIXES), default=line)
 
 
 def _listed(tree: Tree, file: str) -> set[str]:
-    """The images of a list that has nothing but their names, below a header at most."""
     try:
         text = (tree.root / file).read_text(encoding="utf-8-sig")
     except (OSError, UnicodeError):
         raise InputError(f"Can't read the split in {tree.root / file}. Save it as UTF-8.") from None
-    names = [line.strip().strip('"') for line in text.splitlines() if line.strip()]
-    # Caffe's and VOC's lists have a class's number after each name.
-    names = [n if stem_of(n) in tree.by_stem else re.sub(r"[ ,\t]+-?\d+$", "", n) for n in names]
-    if not names:
-        raise InputError(f"{tree.root / file} is empty, as after an export that failed.")
+    lines = filter(None, map(str.strip, text.splitlines()))
+    names = [_name_in(tree, line, file.lower().endswith(".csv")) for line in lines]
     found = locate(tree, file, names)
     for name in (name for name, files in found.items() if len(files) > 1):
         raise InputError(f"In {tree.root / file}, {name!r} could be {some_of(found[name])}.")
@@ -67,11 +73,14 @@ def with_split(reading: Reading, samples: list[Sample], by_lists: bool) -> list[
     """Validation images are for training, unless there are no test images."""
     root, account = reading.tree.root, reading.account
     given = _given(reading) if by_lists else {}
-    if len({split for split, _ in given.values()}) > 1:
-        samples = [s._replace(split=given.get(s.file, [s.split])[0]) for s in samples]
+    listed = {split for split, _ in given.values()}
+    if len(listed) > 1 or (listed - {"train"} and not any(sample.split for sample in samples)):
+        rest = "" if "train" in listed else "train"
+        samples = [s._replace(split=given.get(s.file, [s.split or rest])[0]) for s in samples]
         source = some_of(sorted({source for _, source in given.values()}))
     else:
-        reading.lists, source = [], "its folders' and files' names or its table"
+        account.pass_over("Lists that give no split alone", reading.lists)
+        source = "its folders' and files' names or its table"
     splits = {sample.split for sample in samples}
     if len(splits) <= 1:
         if len({split_of(sample.file) for sample in samples} - {""}) > 1:

@@ -8,14 +8,18 @@ from plantbench.errors import InputError
 
 CORNERS = ["xmin ymin xmax ymax", "x1 y1 x2 y2", "x0 y0 x1 y1", "left top right bottom"]
 CORNERS += ["xtl ytl xbr ybr", "minx miny maxx maxy"]
-ORIGINS, CENTRES = ["x y", "xmin ymin", "x1 y1", "left top"], ["xcenter ycenter", "cx cy", "xc yc"]
+ORIGINS, CENTRES = (
+    ["bx by", "x y", "xmin ymin", "x1 y1", "left top"],
+    ["xcenter ycenter", "cx cy", "xc yc"],
+)
 CENTRES += ["xcentre ycentre", "centerx centery", "centrex centrey"]
 FORMS = [
     *((form.split(), "corners") for form in CORNERS),
     *((f"{at} {size}".split(), "origin") for size in ("w h", "width height") for at in ORIGINS),
     *((f"{at} {size}".split(), "centre") for size in ("w h", "width height") for at in CENTRES),
 ]
-ONLY_FOR_BOXES = re.compile(r"[xy](min|max|tl|br)|(bounding|bnd|b)?box(es)?|regionshape\w*")
+EDGE = re.compile(r"[xy](min|max|tl|br)")
+WHOLE_BOX = re.compile(r"(bounding|bnd|b)box(es)?|boxes|regionshape\w*")
 NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 THOUSANDS = re.compile(r"[1-9]\d?[.,]\d{3}")
 Drawn = tuple[tuple[float, ...], tuple[int, ...]]  # the corners, and the size that they are on
@@ -32,14 +36,19 @@ class BoxColumns:
         named = {_plain(column): column for column in table.spelled}
         form, self._kind = next(((f, k) for f, k in FORMS if set(f) <= named.keys()), ([], ""))
         self.columns = [named[name] for name in form]
-        if not form and (stray := [named[n] for n in named if ONLY_FOR_BOXES.fullmatch(n)]):
+        edges, whole = (
+            [named[n] for n in named if each.fullmatch(n)] for each in (EDGE, WHOLE_BOX)
+        )
+        if not form and (stray := whole or edges[2:]):
             raise InputError(
                 f"{path} has a column {table.spelled[stray[0]]!r}, but not the four of a box. Name "
                 "them xmin, ymin, xmax and ymax, or x, y, w and h."
             )
         # Beside corners, as TensorFlow's tables have them, these are the photograph's.
-        has_size = self._kind == "corners" and {"width", "height"} <= named.keys()
-        self.columns += [named["width"], named["height"]] if has_size else []
+        sizes = [("imagewidth", "imageheight"), ("imgwidth", "imgheight")]
+        sizes += [("width", "height")] if self._kind == "corners" else []
+        size = next((each for each in sizes if form and set(each) <= named.keys()), ())
+        self.columns += [named[name] for name in size]
         cells = [record.cells[column] for record in table.records for column in self.columns[:4]]
         numbers = list(filter(NUMBER.fullmatch, cells))
         fractions = [cell for cell in numbers if re.search("[.,]", cell)]

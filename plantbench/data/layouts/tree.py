@@ -38,6 +38,12 @@ def without_suffix(file: str) -> str:
     return posixpath.splitext(file)[0]
 
 
+def matches(file: str, pattern: str) -> bool:
+    """A pattern may match the file's path, its name, or any folder above it."""
+    path = f"/{composed(file)}/"
+    return f"/{pattern}/" in path or fnmatchcase(path, f"*/{pattern}/*")
+
+
 def refuse_too_many(count: int, where: Path) -> None:
     if count > MOST_IMAGES:
         raise InputError(f"{where} has more than {MOST_IMAGES:,} images, which is the limit.")
@@ -46,16 +52,19 @@ def refuse_too_many(count: int, where: Path) -> None:
 class Tree:
     """Paths are relative to the root. Nothing is listed until it is asked for."""
 
-    def __init__(self, root: Path, ignore: Sequence[str] = ()) -> None:
-        self.root, self._patterns = root, [composed(each).strip("/") for each in ignore]
+    def __init__(
+        self, root: Path, ignore: Sequence[str] = (), only: set[str] | None = None
+    ) -> None:
+        """With `only`, no other folder at the top is entered."""
+        self.root, self._only = root, only
+        paths = (posixpath.normpath(each).removeprefix(f"{root}/") for each in ignore)
+        self.patterns = [composed(each).strip("/") for each in paths]
         self.own_output: list[str] = []  # these three are filled along with `files`
         self.dead_links: list[str] = []
         self.ignored: list[str] = []
 
     def ignores(self, file: str) -> bool:
-        """A pattern may match the file's path, its name, or any folder above it."""
-        path = f"/{composed(file)}/"
-        return any(fnmatchcase(path, f"*/{pattern}/*") for pattern in self._patterns)
+        return any(matches(file, pattern) for pattern in self.patterns)
 
     @cached_property
     def files(self) -> list[str]:
@@ -85,6 +94,8 @@ class Tree:
                 self.dead_links += [] if self.ignores(path) else [path]
             elif entry.is_file():
                 found.append(path)
+            elif not folder and self._only is not None and name not in self._only:
+                continue
             elif entry.is_dir() and (real := Path(entry).resolve()) not in above:  # else a loop
                 found += self._below(path, [*above, real])
         return found
@@ -98,8 +109,7 @@ class Tree:
 
     def is_twin(self, file: str) -> bool:
         """Whether it is a phone's or a camera's original, beside the JPEG that was made of it."""
-        lower = file.lower()
-        original = lower.endswith(SUFFIXES + OTHER_PICTURES) and not lower.endswith(USUAL_SUFFIXES)
+        original = file.lower().endswith((".heic", ".heif", *OTHER_PICTURES))
         return original and without_suffix(file) in self._usual_stems
 
     @cached_property
@@ -114,6 +124,17 @@ class Tree:
     @cached_property
     def image_folders(self) -> set[str]:
         return set(map(posixpath.dirname, self.images))
+
+    @cached_property
+    def _by_place(self) -> dict[tuple[str, str], list[str]]:
+        places = defaultdict(list)
+        for stem, files in self.by_stem.items():
+            for file in files:
+                places[posixpath.dirname(file), stem].append(file)
+        return places
+
+    def in_folder(self, folder: str, stem: str) -> list[str]:
+        return self._by_place.get((folder, stem_of(stem)), [])
 
     @property
     def unreadable_pictures(self) -> list[str]:

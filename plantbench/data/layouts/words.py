@@ -4,12 +4,13 @@ import re
 from functools import lru_cache
 
 SPLITS = {
-    **dict.fromkeys(["train", "training", "trainset"], "train"),
-    **dict.fromkeys(["val", "valid", "validation", "valset"], "val"),
-    **dict.fromkeys(["test", "testing", "testset"], "test"),
+    **dict.fromkeys(["train", "training", "trainset", "trainlist"], "train"),
+    **dict.fromkeys(["val", "valid", "validation", "valset", "vallist"], "val"),
+    **dict.fromkeys(["test", "testing", "testset", "testlist"], "test"),
 }
 IMAGES = {"image", "images", "img", "imgs", "jpegimages", "photos", "pictures"}
 MASKS = re.compile(r"(masks?|segmentation\w*|seg|gt|groundtruth|truth|trimaps?)")
+ANNOTATIONS = {"label", "labels", "annotation", "annotations"}
 FILLERS = {*IMAGES, "set", "data", "dataset", "obj", "seg", "split", "list", "files", "labels"}
 
 
@@ -31,12 +32,13 @@ def split_of(file: str) -> str:
 
 def split_of_listing(file: str) -> str:
     """The split of what a table or a COCO file lists: by any word of its name, or its folders."""
-    named = {SPLITS[word] for word in words_in(file.rpartition("/")[2]) if word in SPLITS}
+    known = SPLITS | {"trainval": "train"}
+    named = {known[word] for word in words_in(file.rpartition("/")[2]) if word in known}
     return named.pop() if len(named) == 1 else split_of(file)
 
 
 def names_images(folder: str) -> bool:
-    return bool(words := words_in(folder)) and words[-1] in IMAGES
+    return bool(words := set(words_in(folder)) - SPLITS.keys()) and words <= IMAGES
 
 
 def names_masks(folder: str) -> bool:
@@ -46,5 +48,5 @@ def names_masks(folder: str) -> bool:
 @lru_cache(4096)
 def holds_masks(path: str) -> bool:
     """By the last of its folders that names either masks or images."""
-    telling = [f for f in path.split("/") if names_masks(f) or names_images(f)]
+    telling = [f for f in path.split("/") if names_masks(f) or IMAGES & set(words_in(f))]
     return bool(telling) and names_masks(telling[-1]) and not split_named(telling[-1])

@@ -12,6 +12,7 @@ from plantbench.data.layouts.tree import Tree
 from plantbench.data.layouts.yolo_names import CLASS_LISTS, description_of, descriptions
 
 LINE = re.compile(r"\W*\d+(\.0*)?([ \t]+[-+\d.eE]+){4,}\s*")
+PREDICTED = re.compile(r"(^|/)runs/(detect|segment|pose|obb|predict|val)")  # by Ultralytics
 MOST_SHARE = 1.5  # a value above it is in pixels
 
 
@@ -21,6 +22,7 @@ def find(tree: Tree) -> list[str]:
     boxed = {f for f in texts if LINE.fullmatch(tree.start_of(f).strip().partition("\n")[0])}
     paired = set(filter(tree.is_named_after_an_image, texts))
     folders = {posixpath.dirname(f) for f in boxed if f in paired or "labels" in f.split("/")}
+    folders = {folder for folder in folders if not PREDICTED.search(folder)} or folders
     return [f for f in texts if posixpath.dirname(f) in folders and (f in boxed or f in paired)]
 
 
@@ -70,10 +72,14 @@ def read(reading: Reading, files: list[str], yaml_file: str | None = None) -> Fo
             text = (root / file).read_text(encoding="utf-8-sig")
             lines[file] = [list(map(float, s.split())) for s in text.splitlines() if s.strip()]
     everything = [line[1:] for each in lines.values() for line in each]
-    if not any(each.keypoints for each in known) and _has_undeclared_keypoints(everything):
+    if everything and all(len(values) == 6 and values[5].is_integer() for values in everything):
+        lines = {
+            file: [line[:5] for line in each] for file, each in lines.items()
+        }  # tracks' numbers
+    elif all(each.keypoints is None for each in known) and _has_undeclared_keypoints(everything):
         reading.account.faults.append(
             f"The lines of {root / files[0]} and the like could be outlines, or boxes with "
-            "keypoints. For keypoints, give their kpt_shape in a data.yaml."
+            "keypoints. Give their kpt_shape in a data.yaml: [0, 0] for outlines."
         )
         return {}
     found: Found = {}
@@ -84,7 +90,7 @@ def read(reading: Reading, files: list[str], yaml_file: str | None = None) -> Fo
             own, found[file] = described(posixpath.dirname(file)), []
             reading.used.update(each.file for each in own)
             names = {number: name for each in own for number, name in each.names.items()}
-            keypoints = max((each.keypoints for each in own), default=0)
+            keypoints = max((each.keypoints or 0 for each in own), default=0)
             for number, *values in lines[file]:
                 if not number.is_integer() or (names and number not in names):
                     raise ValueError(f"the class {number:g} has no name.")

@@ -2,6 +2,7 @@
 
 import posixpath
 from itertools import combinations
+from math import prod
 from typing import Any, NamedTuple
 
 import yaml
@@ -12,13 +13,13 @@ from plantbench.data.layouts.words import split_named
 from plantbench.errors import InputError
 
 YAML = (".yaml", ".yml")
-CLASS_LISTS = ("classes.txt", "labels.txt", ".names", ".labels")
+CLASS_LISTS = ("classes.txt", "labels.txt", "names.txt", ".names", ".labels")
 
 
 class Description(NamedTuple):
     file: str
     names: dict[int, str]
-    keypoints: int = 0  # values after each box
+    keypoints: int | None = None  # values after each box
     splits: tuple[tuple[str, str], ...] = ()  # a folder or a list of images, and its split
 
 
@@ -50,7 +51,7 @@ def _described(tree: Tree, file: str) -> Description | None:
         return None
     if isinstance(names, str) or any(not isinstance(names[n], str) for n in _numbers(names)):
         raise ValueError("names must be a list of the classes' names.")
-    points, values = map(int, content.get("kpt_shape") or (0, 0))
+    keypoints = prod(map(int, content["kpt_shape"])) if content.get("kpt_shape") else None
     splits = []
     for key, paths in content.items():
         for path in (paths if isinstance(paths, list) else [paths]) if split_named(key) else ():
@@ -58,7 +59,7 @@ def _described(tree: Tree, file: str) -> Description | None:
             if path and (found := _existing(tree, posixpath.dirname(file), whole)):
                 splits.append((found, split_named(key)))
     by_number = {int(number): names[number] for number in _numbers(names)}
-    return Description(file, by_number, points * values, tuple(splits))
+    return Description(file, by_number, keypoints, tuple(splits))
 
 
 def _numbers(names: Any) -> Any:

@@ -17,8 +17,9 @@ NEEDED = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT", "SLURM_SACK_SOCKET")
 ENDED = {"COMPLETING", "COMPLETED", "CANCELLED", "FAILED", "TIMEOUT", "NODE_FAIL", "PREEMPTED"}
 ENDED |= {"BOOT_FAIL", "DEADLINE", "OUT_OF_MEMORY"}
 PASSING = re.compile(
-    r"(?i)submit|timed out|didn't answer|unable to contact|temporar|try again|zero bytes|"
-    r"connection|communication|standby|socket|inactive or drain|down, drained|the database"
+    r"(?i)(max|grp)submit|submit limit|timed out|didn't answer|unable to contact|temporar|"
+    r"try again|zero bytes|connection (refused|reset|failure)|communication \w+ failure|standby|"
+    r"inactive or drain|down, drained|talking to the database|has no number"
 )
 OTHER_LIMIT = re.compile(r"\b(QOS|Assoc)(?!\w*Submit)[A-Z]\w+")
 

@@ -128,7 +128,7 @@ def scale(factor: Any, offset: Any) -> Scale:
 def centring(channels: int) -> Linear:
     """Taking the channels' mean away."""
     kernel = ops.convert_to_tensor(np.eye(channels, dtype="float32") - 1 / channels)
-    return Linear(ops.matmul, kernel, None, ops.copy)
+    return Linear(ops.matmul, kernel, None, ops.transpose)
 
 
 def normaliser(epsilon: float) -> Normaliser:

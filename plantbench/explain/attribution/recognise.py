@@ -127,9 +127,11 @@ def usual_activation(trial: Trial) -> Activation | None:
 
 
 def _copies(trial: Trial) -> bool:
+    """Its zeros must be padding, and so in the same places for any input, and not a ReLU's."""
     x, y = trial.examples[1]
     sources = np.concatenate([[0], *(each.ravel() for each in x)])
-    return bool(np.isin(y, sources).all())
+    padding = [trial(*trial.filled(value)) == 0 for value in (-1, 1)]
+    return bool(np.isin(y, sources).all() and np.array_equal(*padding))
 
 
 def _by_channels(trial: Trial) -> list[Operation] | None:

@@ -33,7 +33,7 @@ class Own(Recipe):
             keys.append("kind")
         if self.factory["shape"] == self.shape:  # a trained file may have a size of its own
             keys.append("size")
-        return [*super().follows(), *(f"model.{self.model}.{key}" for key in keys)]
+        return [*super().follows(), "training.size", *(f"model.{self.model}.{key}" for key in keys)]
 
     @property
     def table(self) -> OwnModel:

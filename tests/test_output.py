@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import imagecodecs
 import numpy as np
@@ -194,6 +195,38 @@ def test_a_file_systems_trouble_deletes_no_result(out, monkeypatch, number, last
     assert (stored_files(out), (out / "metrics.csv").read_text()) == (before, metrics)
     assert all((out / name).exists() for name in REPORT)
     assert not (out / "earlier").exists()
+
+
+@pytest.mark.parametrize("moment", [1, 6, 30])
+def test_a_report_is_replaced_whole_or_not_at_all(out, monkeypatch, moment):
+    before, original, calls = contents(out), Path.replace, []
+
+    def replace(source, target):
+        if ".zarr/" in str(source) or source.name.startswith(".plantbench-run."):
+            return original(source, target)
+        calls.append(source)
+        if len(calls) == moment:
+            raise KeyboardInterrupt
+        return original(source, target)
+
+    monkeypatch.setattr(Path, "replace", replace)
+    with pytest.raises(KeyboardInterrupt):
+        publish(RunFolder(out), RunFolder(out).read_status(), again=True)
+    del before[Path("store/published")]
+    assert contents(out) == before
+
+
+def test_the_demos_images_are_no_part_of_the_data_around_them(photos, tmp_path):
+    data = shutil.copytree(photos, tmp_path / "data")
+    assert cli("run", "demo", "--dry-run", cwd=data).returncode == 0
+    assert pb.load_dataset(data).samples == pb.load_dataset(photos).samples
+
+
+def test_predict_finds_the_runs_data_whatever_has_come_into_its_folder(out, photos, tmp_path):
+    data = shutil.copytree(photos, tmp_path / "data")
+    (data / "test.txt").write_text("kind 00/0.png")
+    (data / "labels.xls").touch()
+    assert len(pb.predict(out, photos / "kind 00", maps=False, data=data)) == 12
 
 
 def test_ctrl_c_gives_130_and_says_how_to_resume(photos, tmp_path):

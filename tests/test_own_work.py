@@ -196,3 +196,27 @@ def test_a_class_name_is_not_read_as_tex_on_the_contact_sheet(field, tmp_path):
         (tmp_path / "data" / name).mkdir(parents=True)
         shutil.copy(field / f"images/00-{number}.png", tmp_path / "data" / name)
     assert pb.inspect(tmp_path / "data", tmp_path / "page").page.exists()
+
+
+def test_an_ensemble_and_a_file_in_half_precision_keep_their_probabilities(field, tmp_path):
+    """And a factory that Keras can't copy is explained."""
+    layers, images = keras.layers, keras.Input((16, 16, 3))
+    keras.utils.set_random_seed(0)
+    flat = layers.Flatten()(layers.Rescaling(8, -3)(images))
+    files = {
+        "both": layers.Average()([layers.Dense(2, "softmax")(flat) for _ in range(2)]),
+        "half": layers.Dense(2, "softmax", dtype="mixed_bfloat16")(flat),
+    }
+    settings = {"models": [*files, "odd"], "cv.test_share": 0.5, "training.epochs": 1}
+    settings |= {"explain": {"images": 2, "methods": ["gradient", "integrated_gradients"]}}
+    settings["model.odd"] = {"factory": "tiny_models:with_a_lambda", "size": 16}
+    for name, outputs in files.items():
+        keras.Model(images, outputs).save(tmp_path / f"{name}.keras")
+        settings[f"model.{name}"] = {"file": str(tmp_path / f"{name}.keras"), "white": 1}
+    out = pb.run("stress", field, tmp_path / "out", settings=settings).out
+    small = np.array([Image.fromarray(x).resize((16, 16)) for x in pb.load_dataset(field).images])
+    for name, outputs in files.items():
+        rows = pd.read_csv(out / "predictions.csv").query(f"model == {name!r}")
+        own = keras.ops.cast(keras.Model(images, outputs)(small / np.float32(255)), "float32")
+        np.testing.assert_allclose(rows.p_crop, np.array(own)[rows.image, 0], atol=0.02)
+    assert ("odd", "randomised_correlation.gradient") in metrics_of(out)

@@ -28,3 +28,11 @@ def augmenting(input_shape, n_classes):
 
 def extremes(input_shape):
     return lambda images: np.hstack([images.min((1, 2)), images.mean((1, 2)), images.std((1, 2))])
+
+
+def with_a_lambda(input_shape, n_classes):
+    import keras
+
+    doubled = keras.layers.Lambda(lambda x: 2 * x)
+    rest = [keras.layers.Conv2D(4, 3), keras.layers.Flatten(), keras.layers.Dense(n_classes)]
+    return keras.Sequential([keras.Input(input_shape), doubled, *rest])

@@ -151,7 +151,8 @@ def _check_against_photograph(mask: np.ndarray, photograph: Path, depth: int | N
     around = _border(top).mean()
     if len(levels) == 2:
         leaf = mask == levels[0]
-        if around > 0.5 or (_looks_like_leaf(top, leaf) and how_much_greener(top, leaf) > GREENER):
+        is_odd = _looks_like_leaf(top, leaf) or not blank.any()
+        if around > 0.5 or (is_odd and how_much_greener(top, leaf) > GREENER):
             raise _Doubt("its highest level seems to be leaf or background, and not lesion")
     elif len(levels) == 3 and not blank.any():
         raise _Doubt("it has three levels, and none is zero")

@@ -51,6 +51,8 @@ def _paints(colours: np.ndarray, lossy: bool) -> np.ndarray | None:
         beyond = np.maximum(colours - known.max(0), known.min(0) - colours).max(-1)
         if beyond.max() <= ANOTHER_PAINT:
             return known
+        if lossy and np.ptp(known, axis=1).any():
+            return None  # or JPEG's fringe between two colours
         paints.append(colours.reshape(-1, 3)[beyond.argmax()])
     return None
 

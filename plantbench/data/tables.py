@@ -55,7 +55,10 @@ def _sheets(path: Path) -> list[list[Row]]:
 
 
 def _tidy(readings: list[list[Row]]) -> list[list[Row]]:
-    stripped = [[(n, [cell.strip() for cell in cells]) for n, cells in rows] for rows in readings]
+    def strip(cell: str) -> str:
+        return cell if SWALLOWED_ROW.search(cell) else cell.strip()
+
+    stripped = [[(n, list(map(strip, cells))) for n, cells in rows] for rows in readings]
     return [[(line, cells) for line, cells in rows if any(cells)] for rows in stripped]
 
 

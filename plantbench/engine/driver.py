@@ -33,6 +33,7 @@ class Driver:
         self._finished: SimpleQueue[Future] = SimpleQueue()
         self._started: dict[str, float] = {}
         self._interruptions: Counter[tuple[str, int]] = Counter()
+        self._killed: Counter[str] = Counter()  # by worker
         self._delays: Counter[str] = Counter()
         self._attempts = count()
 
@@ -101,7 +102,9 @@ class Driver:
                 self.cluster.say(f"{task.name} waits, since {outcome.detail}.")
             self._delays[key] += 1
             ledger.ready[key] = task
-        elif outcome.kind in ("failed", "delayed"):
+        elif self._is_the_nodes_fault(outcome) and not self._stuck(key):
+            ledger.ready[key] = task
+        elif outcome.kind in ("failed", "delayed", "unseen"):
             ledger.failures[key] = task, outcome.detail
         elif self._stuck(key):
             advice = (
@@ -116,6 +119,13 @@ class Driver:
         else:
             self.cluster.say(f"{task.name} was interrupted ({outcome.detail}); it will go on.")
             ledger.ready[key] = task
+
+    def _is_the_nodes_fault(self, outcome: Outcome) -> bool:
+        """If it doesn't see the data, or has killed two tasks, and the work can go elsewhere."""
+        self._killed[outcome.worker] += outcome.kind == "interrupted"
+        kills = outcome.kind == "interrupted" and self._killed[outcome.worker] >= 2
+        is_suspect = outcome.worker and (kills or outcome.kind == "unseen")
+        return bool(is_suspect and self.cluster.distrust(outcome.worker, outcome.detail))
 
     def _stuck(self, key: str) -> bool:
         try:

@@ -32,10 +32,11 @@ class Order(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    kind: str  # "done", "failed", "interrupted", "delayed", "damaged" or "disk full"
+    kind: str  # "done", "failed", "interrupted", "delayed", "unseen", "damaged" or "disk full"
     detail: str = ""  # the cause; for "damaged", the input's key
     ref: Ref | None = None
     seconds: float = 0
+    worker: str = ""
 
 
 class StoredCheckpoint(Checkpoint):
@@ -116,7 +117,12 @@ def execute(order: Order, device: str, worker: str) -> Outcome:
             time.sleep(DELAY)
             return Outcome("delayed", f"the file system has trouble: {trouble}")
         traceback.print_exc()
-        return Outcome("failed", f"{type(error).__name__}: {error}".strip().splitlines()[0])
+        # The driver has read that data, so another node may be able to.
+        is_unseen = "source" in order.arguments and isinstance(error.__context__, OSError)
+        return Outcome(
+            "unseen" if is_unseen else "failed",
+            f"{type(error).__name__}: {error}".strip().splitlines()[0],
+        )
     with suppress(OSError):  # the result is safe
         checkpoint.discard()
         log.unlink(missing_ok=True)

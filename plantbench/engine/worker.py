@@ -78,4 +78,4 @@ class TaskWorker(WithoutHTTP, Worker):
 def run_order(order: Order) -> Outcome:
     worker = get_worker()
     assert isinstance(worker, TaskWorker)
-    return worker.run_order(order)
+    return worker.run_order(order)._replace(worker=str(worker.name))

@@ -108,7 +108,7 @@ def swap_pictures(swaps: Mapping[str, Any]) -> Output:
     return {"picture": ("variant example row column colour", pictures)}
 
 
-@step(version=1, gpu=True)
+@step(version=2, gpu=True)
 def on_swaps(classifier: dict, swaps: Mapping[str, Any]) -> Output:
     model: Classifier = restore(classifier)
     predicted = model.classify(image for name in VARIANTS for image in swaps[name]).predicted

@@ -3,9 +3,11 @@
 import inspect
 import os
 import traceback
+from contextlib import suppress
 
 import numpy as np
 
+from plantbench.errors import InputError
 from plantbench.models.factories import Factory
 
 
@@ -27,7 +29,8 @@ def _check_classifier(factory: Factory, n_classes: int, images: np.ndarray, trai
         raise ValueError(f"it gives {outputs.shape[1:]} outputs, but there are {n_classes} classes")
     if not np.isfinite(outputs).all():
         raise ValueError("its outputs aren't finite")
-    attribute(model, images, "gradient")
+    with suppress(InputError):  # then its maps are by occlusion
+        attribute(model, images, "gradient")
     if trains:
         if not model.trainable_weights:
             raise ValueError('it has nothing to train. Is it a kind = "extractor"?')

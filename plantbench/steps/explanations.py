@@ -37,7 +37,6 @@ def method_maps(
     inputs: np.ndarray,
     targets: np.ndarray,
     methods: dict[str, dict],
-    other: Any = None,
 ) -> np.ndarray:
     """(N, methods + 1, H, W), signed; NaN for a method that has no rule for one of the layers.
 
@@ -46,7 +45,7 @@ def method_maps(
     maps = np.full((len(inputs), len(methods) + 1, *inputs.shape[1:3]), np.nan, np.float32)
     for place, (method, options) in enumerate(methods.items()):
         with suppress(InputError):
-            maps[:, place] = model.signed_maps(inputs, targets, method, other, **options)
+            maps[:, place] = model.signed_maps(inputs, targets, method, **options)
     maps[:, -1] = list(map(scores.edges, inputs))
     return maps
 
@@ -78,10 +77,11 @@ def _randomised_correlations(
     from plantbench.explain.attribution.attribute import logits
     from plantbench.models.networks.finetune import randomised
 
-    shuffled = randomised(model.model, seed)
-    # Its own choice of class, since some methods explain only a positive logit.
-    targets = logits(shuffled, images / np.float32(255))[:, model.outputs].argmax(1)
-    blind = method_maps(model, images, targets, with_steps(methods, RANDOMISED_STEPS), shuffled)
+    blind = np.full_like(maps, np.nan)
+    with randomised(model.model, seed), suppress(InputError):
+        # Its own choice of class, since some methods explain only a positive logit.
+        targets = logits(model.model, images / np.float32(255))[:, model.outputs].argmax(1)
+        blind = method_maps(model, images, targets, with_steps(methods, RANDOMISED_STEPS))
     found = np.full(maps.shape[:2], np.nan)
     for row, own, other in zip(found, maps, blind, strict=True):
         for method, pair in enumerate(
@@ -169,7 +169,7 @@ def explain(
     found[first, -1, -1] = 0
     agreement = np.array(list(map(scores.rank_correlations, np.nan_to_num(heats))))
     errors = np.full(len(index), np.nan)
-    if INTEGRATED in methods:
+    if INTEGRATED in methods and not refused[[*methods].index(INTEGRATED)]:
         errors = _completeness_errors(model, images, targets, maps[:, [*methods].index(INTEGRATED)])
     return {
         "index": ("example", index),

@@ -42,7 +42,7 @@ def _logits(model: Any, probabilities: bool, inputs: np.ndarray) -> np.ndarray:
     return np.log(np.maximum(outputs, 1e-45)) if probabilities else outputs
 
 
-@step(version=2, gpu=True)
+@step(version=3, gpu=True)
 def network(
     images: Shards,
     encoded: list[Shards],
@@ -107,7 +107,6 @@ class Network(Classifier):
         inputs: np.ndarray,
         targets: np.ndarray,
         method: str,
-        model: Any = None,
         **options: Any,
     ) -> np.ndarray:
         """(N, H, W), summed over the channels, for prepared images."""
@@ -115,7 +114,7 @@ class Network(Classifier):
 
         options |= {"bounds": (0, 1)} if method == "deep_taylor" else {}
         scaled, chosen = inputs / np.float32(255), self.outputs[targets]
-        return attribute(model or self.model, scaled, method, chosen, **options).sum(-1)
+        return attribute(self.model, scaled, method, chosen, **options).sum(-1)
 
     def maps(self, images: Sequence[np.ndarray], targets: np.ndarray) -> np.ndarray:
         inputs = np.array(list(map(self.prepare, images)))
@@ -174,7 +173,7 @@ class Saved(Network):
         return Decisions.from_logits(found[:, self.outputs])
 
 
-@step(version=1, gpu=True)
+@step(version=2, gpu=True)
 def saved_network(saved: dict, images: Shards, fold: np.ndarray, test_fold: int) -> Output:
     """Nothing is trained."""
     classifier, test = Saved(**saved), fold == test_fold

@@ -63,6 +63,15 @@ def coco(files=FILES, names="ab", box=(9, 9, 40, 40), **more):
         ({"s.csv": "id;Art\np0;a\np1;b\np2;a\np3;b"}, r"s\.csv lists images"),
         ({"s.csv": "file,folder,kind\np0,day0,a\np1,day0,b\np2,day1,a\np3,day1,b"}, "lists images"),
         ({"s.csv": "file,group\np0,1\np1,2\np2,3\np3,4"}, r"s\.csv lists images"),
+        ({"fixes.csv": "id,now\np0,day1"}, r"fixes\.csv lists images"),
+        ({"s.csv": TABLE.replace("label", "disease_day7")}, r"s\.csv lists images"),
+        ({"labels.json": '{"p0": "a"}'}, r"labels\.json names images"),
+        (
+            {"a.json": coco(box=(50, 9, 40, 40))}
+            | {f[:-3] + "xml": VOC.format("ab"[i % 2]) for i, f in enumerate(FILES)},
+            "they differ",
+        ),
+        ({"labels.csv": 'file,label,note\nday0/p0.jpg,a,"\nday0/p1.jpg,b,"\n'}, "a stray"),
         ({"export.json": ""}, r"export\.json is empty"),
         ({"via.json": json.dumps(dict.fromkeys(FILES, "a"))}, r"via\.json names images"),
         ({"day0/p0.json": '{"shapes": []}'}, r"p0\.json is named after an image"),
@@ -110,6 +119,7 @@ def test_what_could_change_the_labels_stops_a_run_and_is_listed(days, tmp_path, 
             "index.csv": "image,day,site\n"
             + "".join(f"{f},{f[3]},{i % 2}\n" for i, f in enumerate(FILES))
         },
+        {"spad.csv": "file,spad\np0,41.2\np1,41.2\np2,40\np3,39.5", "analysis.RData": b"RD"},
         {"config.json": '{"epochs": 3}', "paper.pdf": "%PDF", "day0/p0.xmp": "<x/>"},
         {"day0/p0.CR2": b"raw", "day0/p1.HEIC": b"beside its JPEG", "cover.jpg": None},
     ],
@@ -143,6 +153,32 @@ def test_formats_that_agree_count_once(days):
         {"a.json": coco()} | {f[:-3] + "xml": VOC.format("ab"[i % 2]) for i, f in enumerate(FILES)},
     )
     assert pb.load_dataset(days).column("box") == [(9, 9, 40, 40)] * 4
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"test.txt": "p1\np3"},
+        {"leaf_train.txt": "day0/p0.jpg day0\nday1/p2.jpg day1", "leaf_test.txt": "p1\np3"},
+        {"labels.csv": TABLE, "train.csv": "n,id\n1,p0.jpg\n2,p2.jpg", "val.csv": "p1\np3"},
+    ],
+)
+def test_a_split_in_lists(days, files):
+    assert pb.load_dataset(build(days, files)).column("split") == ["train", "test"] * 2
+
+
+def test_neither_a_mask_nor_a_prediction_nor_a_namesake_takes_anothers_place(tmp_path):
+    files = {"images/p0.jpg": None, "images/p1.jpg": None, "labels/p0.png": None}
+    files |= {
+        "labels/p0.txt": "0 .5 .5 .4 .5",
+        "runs/detect/predict/labels/p1.txt": "1 .5 .5 .4 .5",
+    }
+    assert pb.load_dataset(build(tmp_path / "a", files)).column("file") == ["images/p0.jpg"]
+    build(tmp_path / "a", {"labels.csv": "image_id,label\np0,x"})
+    assert pb.load_dataset(tmp_path / "a/labels.csv").account.omissions() == [
+        "Images that nothing labels (1): images/p1.jpg."
+    ]
+    assert len(pb.load_dataset(build(tmp_path / "b", {"x/a.jpg": None, "x/a.jfif": None}))) == 2
 
 
 def test_links_that_are_dead_or_loop(days):

@@ -136,6 +136,10 @@ MASKS = {
     "on-white.png": painted(WHITE, GREEN, RED),
     "no-green.png": painted(BLACK, BLUE, RED),
     "on-clear.png": painted((9, 9, 9, 0), (*BLACK, 255), (*RED, 255)),
+    "overlay.png": painted((*BLACK, 0), (*GREEN, 100), (*RED, 255)),
+    "alpha-levels.png": painted((*RED, 0), (*RED, 128), (*RED, 255)),
+    "red-numbers.png": painted(BLACK, (1, 0, 0), (2, 0, 0)),
+    "lossy.webp": painted(0, 128, 255),
     "voc.png": palette(BLACK, (128, 0, 0), (0, 128, 0)),
     "viridis.png": palette((68, 1, 84), (33, 145, 140), (253, 231, 37)),
     "dealt-anew.png": palette(RED, BLACK, GREEN, numbers=(1, 2, 0)),
@@ -147,7 +151,10 @@ MASKS = {
 
 @pytest.mark.parametrize("name", MASKS)
 def test_a_mask_has_its_levels_as_drawn(tmp_path, name):
-    mask, slack = mask_of(tmp_path, name, MASKS[name]), name.startswith("soft") or "jpg" in name
+    mask, slack = (
+        mask_of(tmp_path, name, MASKS[name]),
+        name.startswith("soft") or name.endswith(("jpg", "webp")),
+    )
     assert np.sum((mask > 0) != (DRAWN > 0)) <= 120 * slack
     assert np.sum(lesions(mask) != (DRAWN == 2)) <= 30 * slack
 
@@ -172,6 +179,9 @@ def test_a_mask_with_no_lesion_has_none(tmp_path, name, image):
         ("a.png", painted(BLACK, RED, GREEN), "colours and its shapes disagree"),
         ("a.png", palette(BLACK, RED, GREEN, numbers=(0, 2, 1)), "disagree"),
         ("a.png", painted(255, 0, 0), "black on the plant"),
+        ("a.png", painted(255, 0, 0, drawn=np.roll(DRAWN, 16, 0)), "black on the plant"),
+        ("a.png", painted(255, 128, 0), "highest level seems to be leaf or background"),
+        ("a.png", painted(BLACK, (90, 140, 70), RED).convert("P"), "dithered"),
         ("a.png", painted(BLUE, GREEN, RED), "3 colours"),
         ("a.png", Image.fromarray(RGB).resize((96, 96)), "flat colours"),
         ("a.jpg", painted(0, 1, 2), "JPEG has blurred"),
@@ -180,3 +190,23 @@ def test_a_mask_with_no_lesion_has_none(tmp_path, name, image):
 def test_an_ambiguous_mask_is_refused(tmp_path, name, image, message):
     with pytest.raises(pb.InputError, match=message):
         mask_of(tmp_path, name, image)
+
+
+def test_a_hot_pixel_does_not_darken_a_set(home):
+    pixels = np.tile(RGB, (3, 3, 1)).astype(np.uint16) << 4
+    pixels[0, 0] = 65535
+    save_deep(home / "a.png", pixels)
+    np.testing.assert_array_equal(pb.load_dataset(home.parent).images[0][20:40, :40], RGB)
+
+
+@pytest.mark.parametrize("name", ["coffee", "wheat"])
+def test_real_masks_are_taken_as_they_are_and_inverted_ones_stop_the_set(real_data, tmp_path, name):
+    data = pb.load_dataset(real_data / name)
+    data = data.subset([i for i, sample in enumerate(data.samples) if sample.mask][::6])
+    rows = ["file,label,mask"]
+    for i, (sample, mask) in enumerate(zip(data.samples, data.masks, strict=True)):
+        np.testing.assert_array_equal(mask, Image.open(data.root / sample.mask).convert("L"))
+        Image.fromarray(mask == 0).save(tmp_path / f"{i}.png")
+        rows.append(f"{data.root / sample.file},a,{i}.png")
+    (tmp_path / "labels.csv").write_text("\n".join(rows))
+    assert len(list(pb.load_dataset(tmp_path).faults())) > len(data) / 2

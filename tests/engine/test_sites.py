@@ -177,6 +177,24 @@ def test_a_bad_node_is_avoided_and_workers_in_another_network_do_the_work(slurm,
     assert not log.startswith(slurm("readlink", "/proc/self/ns/net"))
 
 
+def test_a_node_that_has_lost_the_datas_mount(slurm, run, field, tmp_path):
+    (blind := tmp_path / "blind").write_text(f'mount -t tmpfs none {field}; exec bash "$1" again')
+    hide = f'[ "$SLURMD_NODENAME$1" != n1 ] || exec unshare --mount bash {blind} "$0"'
+    run.start(setup=[hide])
+    run.ends_well()
+    assert "n1 is avoided for now, since on that node InputError: Can't read" in run.log.read_text()
+
+
+def test_nodes_that_are_drained_are_waited_for_and_ones_that_do_not_exist_are_not(slurm, run):
+    slurm("scontrol", "update", "NodeName=n1,n2", "State=DRAIN", "Reason=test")
+    run.start(memory="500G")
+    assert run.process.wait(60) == 2
+    run.start()
+    run.shows("cpu job(s) pending (")
+    slurm("scontrol", "update", "NodeName=n1,n2", "State=RESUME")
+    run.ends_well()
+
+
 def test_the_only_node_fails_four_jobs_in_a_row(slurm, run, tmp_path):
     count = f"echo >>{tmp_path}/starts; [ $(wc -l <{tmp_path}/starts) -gt 4 ]"
     run.start(partition="drivers", setup=[count])

@@ -340,6 +340,33 @@ def test_mixed_precision_gives_the_maps_of_float32(policy):
         assert_close(*(pb.attribute(each, IMAGES, method, 0) for each in (mixed, build())))
 
 
+@pytest.mark.parametrize(
+    "middle",
+    [
+        lambda x: (x - ops.mean(x, -1, keepdims=True)) * np.float32([1, 2, 3, -1]),
+        lambda x: layers.Conv2DTranspose(4, 2, 2, activation="relu")(x),
+        lambda x: ops.concatenate(ops.split(x, 2, -1)[::-1], -1),
+    ],
+)
+def test_what_is_recognised_keeps_its_true_gradient(middle):
+    model = small(middle)
+    assert_close(pb.attribute(model, IMAGES, "gradient", 0), gradient_of(model))
+    assert_close(pb.attribute(model, IMAGES, "lrp_z", 0), IMAGES * gradient_of(model))
+
+
+def test_a_quantised_model_has_its_own_logits():
+    (model := small()).quantize("int8")
+    assert_close(logits(model, IMAGES), model(IMAGES))
+
+
+def test_a_model_for_one_image_at_a_time():
+    conv, head = layers.Conv2D(4, 3, activation="relu"), layers.Dense(3)
+    images = keras.Input(batch_shape=(1, *SHAPE))
+    model = keras.Model(images, head(ops.reshape(conv(images), (1, -1))))
+    expected = gradient_of(lambda x: head(ops.reshape(conv(x), (3, -1))))
+    assert_close(pb.attribute(model, IMAGES, "gradient", 0), expected)
+
+
 def two_softmaxes(x):
     return (ops.softmax(x) + ops.softmax(2 * x)) / 2
 
@@ -357,6 +384,19 @@ def two_softmaxes(x):
         ),
         ({"middle": sealed(lambda x: x * ops.flip(x, 1))}, "lrp_z", "no relevance rule"),
         ({"middle": sealed(lambda x: x + 9 * np.random.rand(4).astype("f"))}, "gradient", "random"),
+        (
+            {"first": sealed(lambda x: ops.flip(x, 1) if np.random.rand() < 0.5 else x)},
+            "gradient",
+            "random",
+        ),
+        ({"first": lambda x: x / ops.max(x)}, "gradient", "rest of its batch"),
+        ({"ending": lambda x: 100 * ops.softmax(x)}, "gradient", "seems to give probabilities"),
+        ({"middle": sealed(lambda x: ops.relu(x - 0.2))}, "lrp_z", "only keras.ops"),
+        (
+            {"middle": sealed(lambda x: ops.max_pool(ops.relu(x), 2, 2))},
+            "guided_backprop",
+            "Custom",
+        ),
     ],
 )
 def test_what_cannot_be_told_is_refused(parts, method, message):

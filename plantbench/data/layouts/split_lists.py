@@ -79,9 +79,10 @@ def with_split(reading: Reading, samples: list[Sample], by_lists: bool) -> list[
         samples = [s._replace(split=given.get(s.file, [s.split or rest])[0]) for s in samples]
         source = some_of(sorted({source for _, source in given.values()}))
     else:
-        account.pass_over("Lists that give no split alone", reading.lists)
         source = "its folders' and files' names or its table"
     splits = {sample.split for sample in samples}
+    if len(splits) <= 1 or listed == {"train"}:
+        account.pass_over("Lists that give no one split", reading.lists)
     if len(splits) <= 1:
         if len({split_of(sample.file) for sample in samples} - {""}) > 1:
             account.read.append(

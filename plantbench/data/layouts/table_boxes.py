@@ -9,7 +9,7 @@ from plantbench.errors import InputError
 CORNERS = ["xmin ymin xmax ymax", "x1 y1 x2 y2", "x0 y0 x1 y1", "left top right bottom"]
 CORNERS += ["xtl ytl xbr ybr", "minx miny maxx maxy"]
 ORIGINS, CENTRES = (
-    ["bx by", "x y", "xmin ymin", "x1 y1", "left top"],
+    ["bx by", "x y", "xmin ymin", "x0 y0", "x1 y1", "left top"],
     ["xcenter ycenter", "cx cy", "xc yc"],
 )
 CENTRES += ["xcentre ycentre", "centerx centery", "centrex centrey"]

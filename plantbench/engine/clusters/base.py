@@ -56,6 +56,10 @@ class Cluster:
     def tend(self, demand: Counter[str]) -> None:
         """Called often, with the number of tasks that each pool could be running now."""
 
+    def distrust(self, worker: str, cause: str) -> bool:
+        """Move the work off that worker's node. False if there is no other."""
+        return False
+
     def waiting_for(self) -> str:
         """Why there are fewer workers than there could be, if that is known."""
         return ""

@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from typing import NamedTuple
 
 from plantbench import caches
@@ -21,7 +22,7 @@ PASSING = re.compile(
     r"try again|zero bytes|connection (refused|reset|failure)|communication \w+ failure|standby|"
     r"inactive or drain|down, drained|talking to the database|has no number"
 )
-OTHER_LIMIT = re.compile(r"\b(QOS|Assoc)(?!\w*Submit)[A-Z]\w+")
+OTHER_LIMIT = re.compile(r"\b(QOS|Assoc|Max|Grp)(?!\w*Submit)[A-Z]\w+")
 
 
 class Refused(Exception):
@@ -78,12 +79,24 @@ def try_out(script: str) -> None:
     _call("sbatch", "", "--test-only", script=script)
 
 
-def submit(script: str) -> tuple[str, str]:
+def submit(script: str, *options: str) -> tuple[str, str]:
     """The job's cluster, if SLURM names one, and its number."""
-    answer = _call("sbatch", "", "--parsable", script=script)
+    answer = _call("sbatch", "", "--parsable", *options, script=script)
     if not (found := re.search(r"(?m)^(\d+)(?:;(\S+))?\s*$", answer)):  # sites add greetings
         raise Refused(f"sbatch's answer to the submitted job has no number: {answer.strip()}")
     return found[2] or "", found[1]
+
+
+def check(script: str) -> None:
+    """Like `try_out`, but nodes that are only down or drained are no fault."""
+    try:
+        try_out(script)
+    except Refused as refusal:
+        if "node configuration is not available" not in str(refusal):
+            raise
+        cancel(
+            *submit(script, "--begin=now+1hour")
+        )  # only a real job tells those from nodes that don't exist
 
 
 def queue(cluster: str, prefix: str) -> dict[str, Listed]:
@@ -102,6 +115,12 @@ def cancel(cluster: str, *which: str) -> None:
 
 def exclude(cluster: str, number: str, nodes: str) -> None:
     _call("scontrol", cluster, "update", f"JobId={number}", f"ExcNodeList={nodes}")
+
+
+def may_requeue_this_job() -> bool:
+    with suppress(Refused):
+        return "Requeue=0" not in _call("scontrol", "", "show", "job", os.environ["SLURM_JOB_ID"])
+    return True
 
 
 def requeue_this_job() -> int:

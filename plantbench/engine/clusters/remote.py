@@ -136,14 +136,19 @@ def main() -> None:
         os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0] if args.device == "gpu" else None
     )
     name = worker_name(args.pool, os.environ["SLURM_JOB_ID"])
-    address, keys = _await_invitation(args.store)
     logging.getLogger("distributed").setLevel(logging.WARNING)
-    try:
-        serve(address, keys, name, args.pool, gpu, args.interface)
-    except NoGPU as error:
-        sys.exit(str(error))
-    except TimeoutError:
-        sys.exit(f"Couldn't reach the driver at {address}. Check the cluster file's interfaces.")
+    while True:
+        address, keys = _await_invitation(args.store)
+        try:
+            return serve(address, keys, name, args.pool, gpu, args.interface)
+        except NoGPU as error:
+            sys.exit(str(error))
+        except (TimeoutError, FileNotFoundError):
+            if keys.exists():  # and else a killed driver's successor has come
+                sys.exit(
+                    f"Couldn't reach the driver at {address}. If it is running, check the cluster "
+                    "file's interfaces."
+                )
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ LONGEST_PAUSE = 30  # polls, between two tries
 START_SECONDS = 900  # for a running job to bring its worker
 AVOID_SECONDS = 1800  # for which a node that failed a job gets no other
 UNLISTED_POLLS = 3  # a busy controller may not list a job at once
-LAUNCH_FAILED = "launch failed requeued held"
+FUTILE = ("launch failed requeued held", "PartitionTimeLimit")  # reasons that no waiting ends
 
 
 @dataclass
@@ -32,6 +32,7 @@ class _Job:
     round: int | None  # None if an earlier driver submitted it
     state: str = "PENDING"
     reason: str = ""
+    node: str = ""
     connected: bool = False
     given_up: bool = False
     unlisted: int = 0
@@ -48,6 +49,7 @@ class _Pool:
     round: int = 0  # goes up when one of its jobs fails, so that jobs of one round count once
     failures: int = 0  # rounds in a row
     refusals: int = 0
+    cancellations: int = 0  # of jobs that had brought no worker yet
     paused_until: float = 0
     avoided: set[str] = field(default_factory=set)  # nodes
     avoided_since: float = 0
@@ -83,7 +85,7 @@ class SlurmCluster(Cluster):
             return  # its first start was checked, so a refusal now is most likely to pass
         for pool in self._pools:
             try:
-                controller.try_out(pool.script.text())
+                controller.check(pool.script.text())
             except Refused as refusal:
                 if not refusal.passes:
                     raise InputError(
@@ -101,7 +103,10 @@ class SlurmCluster(Cluster):
         """A driver that will be requeued leaves its jobs their places in the queue."""
         if isinstance(error, Superseded):
             return
-        which = ["--state=RUNNING"] if isinstance(error, Stopped) and error.requeues else []
+        returns = (
+            isinstance(error, Stopped) and error.requeues and controller.may_requeue_this_job()
+        )
+        which = ["--state=RUNNING"] if returns else []
         for pool in self._pools:
             ours = f"--name={pool.script.job_name}", f"--user={os.getuid()}"
             for cluster in pool.clusters:
@@ -126,7 +131,7 @@ class SlurmCluster(Cluster):
             for job in pool.live:
                 if worker := self._worker(pool, job):
                     if not job.connected:
-                        pool.proven, pool.failures = True, 0
+                        pool.proven, pool.failures, pool.cancellations = True, 0, 0
                         pool.trouble = pool.trouble if pool.refusals else ""
                     if worker.processing or not job.connected:
                         job.since = now
@@ -138,6 +143,25 @@ class SlurmCluster(Cluster):
                 most = 0 if pool.name in self.broken else self.site.pools[pool.name].max_jobs
                 self._resize(pool, min(most, demand[pool.name]))
         self._polled = time.monotonic()
+
+    def distrust(self, worker: str, cause: str) -> bool:
+        self._poll()
+        named = {
+            remote.worker_name(p.name, j.number): (p, j)
+            for p in self._pools
+            for j in p.jobs.values()
+        }
+        pool, job = named.get(worker, (None, None))
+        if not (pool and job and job.node):
+            return False
+        if job.node not in pool.avoided:
+            self._avoid(pool, pool.avoided | {job.node})
+        if job.node not in pool.avoided:
+            return False
+        self.say(f"{job.node} is avoided for now, since on that node {cause}")
+        for each in (each for each in pool.live if each.node == job.node):
+            self._give_back(pool, each)
+        return True
 
     def _worker(self, pool: _Pool, job: _Job) -> Any:
         name = remote.worker_name(pool.name, job.number)
@@ -176,19 +200,24 @@ class SlurmCluster(Cluster):
             return
         if listed is None or listed.has_ended:
             del pool.jobs[job.cluster, job.number]
-            cancelled = listed is not None and listed.state in ("CANCELLED", "PREEMPTED")
-            if not (job.connected or job.given_up or cancelled):
+            if job.connected or job.given_up:
+                return
+            if listed and listed.state in ("CANCELLED", "PREEMPTED"):
+                pool.cancellations += 1
+                self._pause(pool, pool.cancellations)
+            else:
                 self._false_start(pool, job, listed.node if listed else "", "It left no output.")
             return
         job.state, job.reason = listed.state, listed.reason.replace("None", "")
+        job.node = listed.node
         running = listed.state == "RUNNING"
         if listed.state == "PENDING":
             job.connected = False  # it may have been requeued
         if not (running or job.connected):
             job.since = now
         hung = running and not job.connected and now - job.since > START_SECONDS
-        if not job.given_up and (hung or listed.reason == LAUNCH_FAILED):
-            self._false_start(pool, job, listed.node, "It hung." if hung else LAUNCH_FAILED)
+        if not job.given_up and (hung or listed.reason in FUTILE):
+            self._false_start(pool, job, listed.node, "It hung." if hung else listed.reason)
             job.given_up = True
         # A job can outlast its worker on a node that hangs.
         job.given_up |= job.connected and not has_worker and listed.state in ("RUNNING", "REVOKED")
@@ -217,9 +246,12 @@ class SlurmCluster(Cluster):
         unneeded = now - pool.all_needed_at > self.site.idle_seconds
         queued = [job for job in reversed(pool.live) if unneeded and not job.connected]
         for job in [*queued, *idle][: max(0, len(pool.live) - wanted)]:
-            if worker := self._worker(pool, job):
-                self.client.retire_workers([worker.address], close_workers=True)
-            self._cancel(job)
+            self._give_back(pool, job)
+
+    def _give_back(self, pool: _Pool, job: _Job) -> None:
+        if worker := self._worker(pool, job):
+            self.client.retire_workers([worker.address], close_workers=True)
+        self._cancel(job)
 
     def _pause(self, pool: _Pool, tries: int) -> None:
         polls = min(2 ** min(tries - 1, 10), LONGEST_PAUSE)

@@ -21,11 +21,20 @@ def _at_inference(layer: Any, args: Any, kwargs: dict[str, Any], whole: bool) ->
 
 
 def _call(node: Any, output: int, *inputs: Tensor) -> Tensor:
-    layer, given = node.operation, dict(zip(map(id, node.input_tensors), inputs, strict=True))
+    layer, (batch, *_) = node.operation, node.input_tensors[0].shape or [None]
     is_own_code = isinstance(layer, keras.Layer) and not stock_kind(layer)
-    args, kwargs = node.arguments.fill_in(given)
-    results = _at_inference(layer, args, kwargs, whole=is_own_code)
-    return in_float32(keras.tree.flatten(results)[output])
+    whole = is_own_code and type(layer) is not keras.layers.Lambda
+    whole |= bool(getattr(layer, "quantization_mode", None))
+
+    def run(tensors: Any) -> Tensor:
+        args, kwargs = node.arguments.fill_in(
+            dict(zip(map(id, node.input_tensors), tensors, strict=True))
+        )
+        return in_float32(keras.tree.flatten(_at_inference(layer, args, kwargs, whole))[output])
+
+    if batch == 1 and node.outputs[output].shape[:1] == (1,):  # its code may count on that
+        return keras.ops.map(lambda image: run([x[None] for x in image])[0], list(inputs))
+    return run(inputs)
 
 
 def _graph_of(layer: Any) -> Any:

@@ -14,6 +14,7 @@ from plantbench.explain.attribution import relevance
 from plantbench.explain.attribution.backend import Tensor
 from plantbench.explain.attribution.network import Network, one_hot
 from plantbench.explain.attribution.operations import Operation, Rectifier
+from plantbench.explain.attribution.stock import advice
 
 BATCH = 32 if gpu_available() else 8
 PATH_STEPS = (32, 64, 128, 256, 512, 1024, 2048)
@@ -40,7 +41,7 @@ def _guided_gradient(net: Network, images: Tensor, targets: Tensor) -> Tensor:
         if type(operation) is Operation:
             raise InputError(
                 f"Guided backprop can't tell whether {layer.name!r}, a {type(layer).__name__}, "
-                "holds a rectifier."
+                "holds a rectifier." + advice(layer)
             )
         guided = ops.relu(received) if isinstance(operation, Rectifier) else received
         return operation.pull(inputs, guided)

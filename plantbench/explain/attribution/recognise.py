@@ -126,6 +126,12 @@ def usual_activation(trial: Trial) -> Activation | None:
     return None
 
 
+def _bends_at_zero(trial: Trial) -> bool:
+    """Any other activation may hide an offset, which takes a share of the relevance."""
+    below, above = (trial(*trial.filled(x)) for x in (-1e-3, 1e-3))
+    return not trial.at_zero.any() and bool((below != above).all())
+
+
 def _copies(trial: Trial) -> bool:
     """Its zeros must be padding, and so in the same places for any input, and not a ReLU's."""
     x, y = trial.examples[1]
@@ -208,7 +214,7 @@ def recognised(trial: Trial) -> list[Operation] | None:
         if trial.equals(found):  # unless it has a gradient of its own making
             return [found]
     if trial.is_elementwise:
-        return [activation(trial)]
+        return [activation(trial)] if usual_activation(trial) or _bends_at_zero(trial) else None
     if _copies(trial):
         return [Route(trial.function)]
     if trial.is_affine:

@@ -23,6 +23,7 @@ from plantbench.explain.attribution.operations import (
     Sum,
     forward,
 )
+from plantbench.explain.attribution.stock import advice
 
 
 def _is_gate(net: Network, place: int, values: dict[int, Tensor]) -> bool:
@@ -73,6 +74,7 @@ def _relevance(
                 return [relevance]
         raise InputError(
             f"There is no relevance rule for {layer.name!r}, a {type(layer).__name__}."
+            + advice(layer)
         )
 
     values = net.forward(images)

@@ -25,7 +25,14 @@ from plantbench.explain.attribution.operations import (
     forward,
     scale,
 )
-from plantbench.explain.attribution.recognise import Trial, layer_norm, recognised, usual_activation
+from plantbench.explain.attribution.recognise import (
+    Trial,
+    activation,
+    layer_norm,
+    recognised,
+    usual_activation,
+)
+from plantbench.explain.attribution.stock import advice
 
 LARGEST_REGION = 40  # operations that together may be one
 
@@ -65,6 +72,7 @@ class Simplified:
         self._written, self._shape = self.nodes.copy(), shape
         self.is_one_sigmoid = self.was_tried = False
         self.ending: Callable[[Tensor], Tensor] | None = None
+        self._refuse_fickle_outputs()
         self._leave_ending_off()
         self.nodes = needed(self.nodes, self.output)
         self.as_written = self.nodes.copy()
@@ -73,7 +81,10 @@ class Simplified:
                 self.nodes = needed(dict(sorted(self.nodes.items())), self.output)
         for place, node in list(self.nodes.items()):
             if _is_unknown(node) and (trial := self._trial(node.operation, node.inputs, place)):
-                self._replace(place, recognised(trial), node.inputs)
+                stages = recognised(trial)
+                if not stages and isinstance(node.operation, Smooth) and trial.is_elementwise:
+                    stages = [activation(trial)]  # one of Keras's, like clip
+                self._replace(place, stages, node.inputs)
         self.nodes = dict(sorted(self.nodes.items()))
         self._fold_paddings()
         self._fold_scales()
@@ -112,6 +123,27 @@ class Simplified:
         end = max(region)
         return self._trial(lambda x: forward(region, {start: x})[end], [start], end)
 
+    def _whole(self) -> Trial:
+        return Trial(lambda x: forward(self.nodes, {INPUT: x})[self.output], [(2, *self._shape)])
+
+    def _refuse_fickle_outputs(self) -> None:
+        """An image's outputs must be the same each time, and beside any other image."""
+        kinds = {type(node.operation) for node in self.nodes.values()}
+        if not kinds & {Operation, Smooth}:
+            return
+        whole = self._whole()
+        (images,) = map(np.abs, whole.drawn(1))
+        first = whole(images)
+        for _ in range(16 if Operation in kinds else 0):  # a coin may fall alike several times
+            if not np.allclose(whole(images), first, 1e-5, 0, equal_nan=True):
+                raise InputError("The model is random even at inference, so it has no one map.")
+        images[1] *= 100
+        if np.abs(whole(images)[0] - first[0]).max() > 1e-3 * np.abs(first[0]).max():
+            raise InputError(
+                "The model's outputs for an image depend on the rest of its batch. Does it take a "
+                "mean or a maximum with no axis?"
+            )
+
     def _leave_ending_off(self) -> None:
         def has_no_weights(node: Node) -> bool:
             return isinstance(node.operation, Scale) or not isinstance(node.operation, Linear)
@@ -139,17 +171,20 @@ class Simplified:
         self._refuse_probabilities(last)
 
     def _refuse_probabilities(self, last: Node) -> None:
-        whole = Trial(lambda x: forward(self.nodes, {INPUT: x})[self.output], [(2, *self._shape)])
+        whole = self._whole()
         outputs = np.concatenate([whole(*whole.drawn(size)) for size in (1, 100, 1e4)])
-        sums_to_one = outputs.shape[1] > 1 and any(
-            np.allclose(values.sum(1), 1, atol=1e-2)
-            for values in (outputs, np.exp(outputs.clip(max=1)))
+        are_shares = outputs.shape[1] > 1 and any(
+            values.min() >= 0 and np.ptp(values.sum(1)) < 0.01 * values.sum(1).min()
+            for values in (outputs, np.exp(outputs) if outputs.max() <= 0 else outputs)
         )
         is_squashed = outputs.min() >= 0 and outputs.max() <= 1 and outputs.max() > 0.01
-        if sums_to_one or (is_squashed and not isinstance(last.operation, Rectifier)):
+        if (are_shares and np.ptp(outputs, axis=0).any()) or (
+            is_squashed and not isinstance(last.operation, Rectifier)
+        ):
             raise InputError(
                 f"{last.layer.name!r} seems to give probabilities, but not as a softmax or a "
                 "sigmoid of one layer's outputs. Give a model that ends with its logits."
+                + advice(last.layer)
             )
 
     def _join_region(self, end: int) -> bool:

@@ -1,5 +1,6 @@
 """Keras's own layers as operations, read off their settings and weights."""
 
+import re
 from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
@@ -29,8 +30,7 @@ IDLE = """ActivityRegularization AlphaDropout Dropout GaussianDropout GaussianNo
 ROUTES = """Concatenate Cropping2D Flatten GlobalMaxPooling2D MaxPooling2D Permute Reshape
     ZeroPadding2D"""
 SUMS = "Add Average AveragePooling2D GlobalAveragePooling2D"
-SMOOTH = """Attention Dot GroupNormalization GroupQueryAttention LayerNormalization
-    MultiHeadAttention RMSNormalization Softmax UnitNormalization"""
+RECTIFIERS = "ELU LeakyReLU PReLU ReLU"
 WEIGHTED = ("Dense", "Conv2D", "DepthwiseConv2D", "SeparableConv2D")
 
 
@@ -39,6 +39,12 @@ def stock_kind(layer: Any) -> str:
     made_of = vars(type(layer)).get("stands_for", type(layer))
     is_stock = made_of is getattr(keras.layers, made_of.__name__, None)
     return made_of.__name__ if is_stock and made_of is not keras.layers.Lambda else ""
+
+
+def advice(layer: Any) -> str:
+    """To follow a refusal of it."""
+    is_own = isinstance(layer, keras.Layer) and not stock_kind(layer)
+    return " Code that uses only keras.ops and layers can be read step by step." if is_own else ""
 
 
 def _numbers(weight: Any) -> np.ndarray:
@@ -140,6 +146,15 @@ def _of_function(node: Any) -> list[Operation] | None:
     return [Linear(partial(ops.depthwise_conv, **_geometry(function)), kernel, None)]
 
 
+def _unactivated(layer: Any, call: Callable[..., Tensor], *inputs: Tensor) -> Tensor:
+    own = layer.activation
+    object.__setattr__(layer, "activation", activations.linear)
+    try:
+        return call(*inputs)
+    finally:
+        object.__setattr__(layer, "activation", own)
+
+
 def operations_of(node: Any, call: Callable[..., Tensor]) -> list[Operation] | None:
     """What a node of a Keras graph does, in order; None if that must be found out by trial.
 
@@ -163,11 +178,13 @@ def operations_of(node: Any, call: Callable[..., Tensor]) -> list[Operation] | N
         return _activation(layer.activation)
     if kind == "Concatenate" and on_last_axis:
         return [Join(lambda *inputs: ops.concatenate(inputs, -1))]
-    if (
-        kind == "ReLU"
-        and not (layer.negative_slope or layer.threshold)
-        and layer.max_value in (None, 6)
-    ):
-        return [Rectifier(call)]
-    kinds = {Route: ROUTES, Sum: SUMS, Smooth: SMOOTH}
-    return next(([made(call)] for made, names in kinds.items() if kind in names.split()), None)
+    if kind.endswith("Dense") or re.fullmatch(r"\w*Conv\dD\w*", kind):
+        return [Smooth(partial(_unactivated, layer, call)), *_activation(layer.activation)]
+    kinds = {Route: ROUTES, Sum: SUMS, Rectifier: RECTIFIERS}
+    if made := next((made for made, names in kinds.items() if kind in names.split()), None):
+        return [made(call)]
+    # Wrappers and recurrent layers may hold anything.
+    inner = [each for each in layer._flatten_layers() if each is not layer]
+    held = [getattr(each, "activation", activations.linear) for each in (layer, *inner)]
+    may_rectify = any(type(o) in (Rectifier, Operation) for each in held for o in _activation(each))
+    return [Smooth(call)] if kind and not may_rectify and all(map(stock_kind, inner)) else None

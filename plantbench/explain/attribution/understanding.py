@@ -20,7 +20,7 @@ class Understanding:
         self.as_written = Network(simple.as_written, simple.output, flat.named)
         self.is_one_sigmoid = simple.is_one_sigmoid
         self.classes = 2 if self.is_one_sigmoid else flat.output_shape[1]
-        self._model, self._ending = model, simple.ending
+        self._model, self.ending = model, simple.ending
         self._has_own_code, self._was_tried = flat.has_own_code, simple.was_tried
 
     def holds(self, images: np.ndarray) -> bool:
@@ -34,7 +34,7 @@ class Understanding:
             logits = never_alone(lambda x: self.network.forward(x)[self.network.output], batch)
         whole = Flattened(self._model, images.shape[1:], opened=False)
         theirs = never_alone(lambda x: forward(whole.nodes, {INPUT: x})[whole.output], batch)
-        ours = logits if self._ending is None else self._ending(logits)
+        ours = logits if self.ending is None else self.ending(logits)
         is_exact = all(each.compute_dtype == "float32" for each in self._model._flatten_layers())
         size = 1 + float(ops.max(ops.abs(logits)))
         return not float(ops.max(ops.abs(ours - theirs))) > size * (1e-3 if is_exact else 0.1)
@@ -71,6 +71,5 @@ def understood(model: keras.Model, images: np.ndarray) -> Understanding:
             _last = state, found
             return found
     raise InputError(
-        f"What {model.name!r} computes can't be told from its layers. Is one of them random, even "
-        "at inference?"
+        f"What {model.name!r} computes can't be told: its layers one by one give other outputs."
     )

@@ -1,11 +1,15 @@
 """A factory's classifier as a frozen trunk, which all folds share, and a head that trains."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
 
 import keras
 import numpy as np
 
+from plantbench.errors import InputError
+from plantbench.explain.attribution.understanding import understood
 from plantbench.models.factories import Factory
 
 LARGEST_CUT = 2  # times the image's values; a larger one costs more to store than to compute
@@ -33,9 +37,13 @@ def _cut(model: keras.Model) -> keras.KerasTensor | None:
     return cut
 
 
+def _example(model: keras.Model) -> np.ndarray:
+    return np.random.default_rng(0).random((2, *model.inputs[0].shape[1:]), dtype="float32")
+
+
 def _on_example(model: keras.Model) -> np.ndarray:
-    example = np.random.default_rng(0).random((2, *model.inputs[0].shape[1:]), dtype="float32")
-    return keras.ops.convert_to_numpy(model(example))
+    example = _example(model)
+    return keras.ops.convert_to_numpy(keras.ops.cast(model(example, training=False), "float32"))
 
 
 def _operations_in(model: Any) -> list[Any]:
@@ -49,7 +57,14 @@ def gives_probabilities(model: keras.Model) -> bool:
     if getattr(model, "loss", None):  # a head, of which it is already known
         return not model.loss.get_config()["from_logits"]
     outputs = _on_example(model)
-    return bool(outputs.min() >= 0 and np.allclose(outputs.sum(1), 1, atol=1e-4))
+    if outputs.min() < 0 or outputs.max() > 1:
+        return False
+    if np.allclose(outputs.sum(1), 1, atol=1e-4):
+        return True
+    try:  # a softmax in half precision, or a sigmoid for each class
+        return understood(model, _example(model)).ending is not None
+    except InputError:
+        return bool(np.allclose(outputs.sum(1), 1, atol=0.01))
 
 
 @lru_cache(maxsize=1)
@@ -92,12 +107,18 @@ def centre_logits(model: keras.Model) -> None:
         last.set_weights(weights)  # what follows it is no softmax
 
 
-def randomised(model: keras.Model, seed: int) -> keras.Model:
-    """A copy with each kernel shuffled: it has learned nothing, but keeps its scale."""
-    copy, rng = keras.models.clone_model(model, recursive=True), np.random.default_rng(seed)
-    weights = model.get_weights()
-    copy.set_weights(
-        [rng.permutation(w.ravel()).reshape(w.shape) if w.ndim > 1 else w for w in weights]
-    )
-    centre_logits(copy)
-    return copy
+@contextmanager
+def randomised(model: keras.Model, seed: int) -> Iterator[None]:
+    """Meanwhile each kernel is shuffled: it has learned nothing, but keeps its scale.
+
+    Not in a copy, since Keras can't copy most Lambdas and custom layers.
+    """
+    weights, rng = model.get_weights(), np.random.default_rng(seed)
+    try:
+        model.set_weights(
+            [rng.permutation(w.ravel()).reshape(w.shape) if w.ndim > 1 else w for w in weights]
+        )
+        centre_logits(model)
+        yield
+    finally:
+        model.set_weights(weights)

@@ -4,7 +4,13 @@ import json
 from typing import Any
 
 from plantbench.data.dataset import Sample
-from plantbench.data.layouts.reading import Found, Layout, Reading, around, around_turned
+from plantbench.data.layouts.reading import (
+    Layout,
+    Reading,
+    around,
+    around_turned,
+    one_by_one,
+)
 from plantbench.data.layouts.tree import Tree
 from plantbench.data.layouts.words import split_of_listing
 
@@ -71,12 +77,4 @@ def _samples(reading: Reading, file: str) -> list[Sample]:
     return [sample._replace(split=split or sample.split) for sample in dict.fromkeys(samples)]
 
 
-def read(reading: Reading, files: list[str]) -> Found:
-    found = {}
-    for file in files:
-        with reading.of(file, "COCO"):
-            found[file] = _samples(reading, file)
-    return found
-
-
-LAYOUT = Layout("COCO boxes", find, read)
+LAYOUT = Layout("COCO boxes", find, one_by_one(_samples, "COCO"))

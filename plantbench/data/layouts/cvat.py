@@ -5,7 +5,13 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from plantbench.data.dataset import Sample
-from plantbench.data.layouts.reading import Found, Layout, Reading, around, around_turned
+from plantbench.data.layouts.reading import (
+    Layout,
+    Reading,
+    around,
+    around_turned,
+    one_by_one,
+)
 from plantbench.data.layouts.words import split_named, split_of_listing
 
 SHAPES = ("box", "polygon", "ellipse", "mask")
@@ -68,12 +74,8 @@ def _samples(reading: Reading, file: str) -> list[Sample]:
     return samples
 
 
-def read(reading: Reading, files: list[str]) -> Found:
-    found = {}
-    for file in files:
-        with reading.of(file, "CVAT's XML"):
-            found[file] = _samples(reading, file)
-    return found
-
-
-LAYOUT = Layout("CVAT's annotations", lambda tree: tree.xml_files["annotations"], read)
+LAYOUT = Layout(
+    "CVAT's annotations",
+    lambda tree: tree.xml_files["annotations"],
+    one_by_one(_samples, "CVAT's XML"),
+)

@@ -141,6 +141,21 @@ class Layout(NamedTuple):
     read: Callable[[Reading, list[str]], Found]
 
 
+def one_by_one(
+    samples_in: Callable[[Reading, str], list[Sample]], kind: str
+) -> Callable[[Reading, list[str]], Found]:
+    """The `read` of a layout whose files each stand alone."""
+
+    def read(reading: Reading, files: list[str]) -> Found:
+        found = {}
+        for file in files:
+            with reading.of(file, kind):
+                found[file] = samples_in(reading, file)
+        return found
+
+    return read
+
+
 def around(points: Sequence[float]) -> list[float]:
     """The corners of the box around x, y, x, y and so on."""
     xs, ys = points[::2], points[1::2]

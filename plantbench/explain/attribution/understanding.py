@@ -1,5 +1,8 @@
 """What a model is understood to compute, kept between calls for as long as it holds."""
 
+from itertools import chain
+from operator import is_
+
 import keras
 import numpy as np
 from keras import ops
@@ -40,24 +43,22 @@ class Understanding:
         return not float(ops.max(ops.abs(ours - theirs))) > size * (1e-3 if is_exact else 0.1)
 
 
-def _settings(model: keras.Model) -> list:
+def _settings(model: keras.Model) -> list[object]:
     """All that can be changed in its layers without touching a weight, like an activation."""
-    return [
-        value if isinstance(value, bool | int | float | str) else id(value)
-        for layer in model._flatten_layers()
-        for name, value in vars(layer).items()
-        if name[0] != "_"
-    ]
+    return list(chain.from_iterable(vars(layer).values() for layer in model._flatten_layers()))
 
 
-_last: tuple[object, Understanding] | None = None
+_last: tuple[object, list[object], Understanding] | None = None
 
 
 def understood(model: keras.Model, images: np.ndarray) -> Understanding:
     global _last
-    state = model, images.shape[1:], checksums(model), _settings(model)
-    if _last and _last[0] == state and _last[1].holds(images):
-        return _last[1]
+    state = model, images.shape[1:], checksums(model)
+    if _last and _last[0] == state:
+        _, before, found = _last
+        now = _settings(model)
+        if len(now) == len(before) and all(map(is_, now, before)) and found.holds(images):
+            return found
     for opened in (True, False):
         try:
             found = Understanding(model, images.shape[1:], opened)
@@ -68,7 +69,7 @@ def understood(model: keras.Model, images: np.ndarray) -> Understanding:
                 raise
             continue
         if found.holds(images):
-            _last = state, found
+            _last = state, _settings(model), found
             return found
     raise InputError(
         f"What {model.name!r} computes can't be told: its layers one by one give other outputs."

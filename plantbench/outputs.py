@@ -55,6 +55,11 @@ def own_names(folder: Path) -> set[str]:
     return {path.partition("/")[0] for name in UNMARKED for path in Output(folder, name).files}
 
 
+def _is_inside(name: str) -> bool:
+    """A folder may have come from anyone, and its marks with it."""
+    return not {"", ".", ".."} & set(name.split("/"))
+
+
 def _digest(path: Path) -> str:
     if path.suffix == ".log":  # which is written as the work goes
         return ""
@@ -97,7 +102,8 @@ class Output:
         self.results: list[str] = []  # names for what those files hold
         try:
             marked = json.loads(self._mark.read_text())
-            self.files, self.results = marked["files"], marked["results"]
+            self.files = {name: each for name, each in marked["files"].items() if _is_inside(name)}
+            self.results = marked["results"]
         except (FileNotFoundError, NotADirectoryError, ValueError):
             self._recognise()
 
@@ -184,5 +190,7 @@ class Output:
         finally:
             is_empty = not any((aside.folder / name).exists() for name in former)
             if former and (is_empty or (self.files is hashes and not is_kept)):
-                shutil.rmtree(aside.folder if had_earlier else aside.folder.parent)
+                shutil.rmtree(aside.folder)
+                if not had_earlier:
+                    aside.folder.parent.rmdir()
         return aside.folder if is_kept else None

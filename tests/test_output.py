@@ -97,6 +97,15 @@ def test_fewer_results_and_a_users_edits_move_the_report_aside(out, done, photos
     assert (out / "figures/mine.png").read_text() == "mine"
 
 
+def test_a_mark_cannot_claim_what_is_outside_its_folder(photos, tmp_path):
+    (tmp_path / "mine.txt").write_text("mine")
+    (out := tmp_path / "out").mkdir()
+    mark = {"files": {"../mine.txt": "", str(tmp_path / "mine.txt"): ""}, "results": []}
+    (out / ".plantbench-inspect.json").write_text(json.dumps(mark))
+    pb.inspect(photos, out)
+    assert (tmp_path / "mine.txt").read_text() == "mine"
+
+
 def test_other_data_is_refused(out, field):
     before = contents(out)
     with pytest.raises(pb.InputError, match="holds the results of other data"):

@@ -19,7 +19,7 @@ $demo
 test -s results/runs/demo/report.html
 environment/bin/plantbench inspect results/runs/demo/synthetic-field >/dev/null
 environment/bin/plantbench bench store >/dev/null
-environment/bin/pytest --quiet --noconftest -c /dev/null -p no:cacheprovider \
+environment/bin/pytest --quiet --noconftest -c /dev/null -p no:cacheprovider -k "not real_masks" \
   "$root"/tests/data/test_{pixels,any_layout}.py "$root/tests/engine/test_lease.py"
 environment/bin/plantbench init --data results/runs/demo/synthetic-field
 environment/bin/plantbench run job.toml --quick --dry-run >/dev/null

@@ -46,7 +46,7 @@ SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
 SlurmdParameters=config_overrides
 SchedulerParameters=batch_sched_delay=0,sched_interval=1,bf_interval=2
-MessageTimeout=3
+MessageTimeout=5
 ReturnToService=2
 KillWait=5
 MailProg=/bin/true

@@ -19,8 +19,8 @@ from threadpoolctl import threadpool_limits
 
 import plantbench as pb
 from plantbench.data.preprocess import default_size, model_pixels
-from plantbench.devices import gpu_available
-from plantbench.models.gplvm.gpy import default_model
+from plantbench.models.gplvm.algorithm.gpy import default_model
+from plantbench.plumbing.devices import gpu_available
 
 # Dimensions, points, GPy's iterations (enough to converge; its default), and the least ratio.
 CASES = {"17x50": (17, 50, 10_000, 10), "150x150": (150, 150, 1000, 40)}

@@ -16,7 +16,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from plantbench import starter
+from plantbench.commands import init
 from plantbench.data.synthetic import write_field
 
 FACTORS = 'models=["gplvm"] images.size=32 cv.folds=2 gplvm.inducing=[30] gplvm.dimensions=[10]'
@@ -40,7 +40,7 @@ def rows(count: int) -> list[dict]:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         data = write_field(folder / "field", plots=count // 10, plants_per_plot=10)
-        starter.write(folder, data)
+        init.write(folder, data)
         commands = {
             "inspect": ["inspect", data],
             "factors": ["run", "factors", "--quick", *(f"--set={s}" for s in FACTORS.split())],

@@ -24,10 +24,9 @@ import plantbench as pb
 from plantbench.data.dataset import Dataset
 from plantbench.engine.replay import critical_path, replay
 from plantbench.engine.task import Task, with_dependencies
-from plantbench.strict_settings import validated
-from plantbench.studies.factors import Factors
-from plantbench.studies.job import load_job
-from plantbench.studies.settings import JobSettings
+from plantbench.models.cae.model import AutoencoderSettings
+from plantbench.studies.job import load_job, stored_job
+from plantbench.studies.plan import Plan
 
 SWEEP = Path(__file__).parent.parent / "jobs/full_sweep.toml"
 GPUS, CPU_WORKERS, BEET_BOXES = (4, 8, 16, 32, 64), 8, 329
@@ -42,8 +41,8 @@ def measured_times(run: Path, data: Dataset) -> dict[Task, float]:
     seconds = dict(
         zip(table["name"].values.tolist(), table.seconds.values * ~repeated, strict=True)
     )
-    settings = validated(JobSettings, about.settings)
-    tasks = with_dependencies(Factors(settings, dict.fromkeys(about.datasets, data)).results())
+    plan = Plan(stored_job(about.attrs), dict.fromkeys(about.datasets, data))
+    tasks = with_dependencies(plan.tasks)
     return {task: seconds[task.name] for task in tasks if task.name in seconds}
 
 
@@ -66,11 +65,11 @@ def sweep(
         ratios = [(task.step.name, took / task.seconds) for task, took in times if took > 0]
         pace |= pd.DataFrame(ratios).groupby(0)[1].median().to_dict()
     datasets = {"carrot": carrot, "beet": carrot.subset(range(BEET_BOXES))}
-    settings = load_job(str(SWEEP), False, {}).settings
-    tasks = with_dependencies(Factors(settings, datasets).results())
+    job = load_job(str(SWEEP), False, {})
+    tasks = with_dependencies(Plan(job, datasets).tasks)
     if epoch:
         of_carrot = max(task.seconds for task in tasks if task.step.name == "autoencoder")
-        pace["autoencoder"] = epoch * settings.cae.epochs / of_carrot
+        pace["autoencoder"] = epoch * job.settings.table(AutoencoderSettings).epochs / of_carrot
     seconds = {task: task.seconds * pace.get(task.step.name, 1) for task in tasks}
     by_step = pd.Series(seconds.values(), [task.step.name for task in tasks]).groupby(level=0)
     for name, times in by_step:

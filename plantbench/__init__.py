@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-from plantbench import caches
+from plantbench.plumbing import caches
 
 __version__ = "0.3.0"
 
@@ -11,15 +11,15 @@ caches.move_from_unwritable_home()  # before any library looks for one
 
 # Loaded on first use, so that the command line answers at once on a login node.
 _HOMES = {
-    "BayesianGPLVM": "models.gplvm.estimator",
+    "BayesianGPLVM": "models.gplvm.algorithm.estimator",
     "InputError": "errors",
     "TasksFailed": "errors",
     "attribute": "explain.attribution.attribute",
-    "inspect": "inspection",
+    "inspect": "commands.inspect",
     "load_dataset": "data.layouts.load",
     "mcnemar_test": "stats.comparison",
-    "predict": "prediction",
-    "run": "runner",
+    "predict": "commands.predict",
+    "run": "commands.run",
     "saliency_test": "explain.saliency",
     "spearman_test": "stats.spearman",
 }

@@ -13,9 +13,9 @@ import typer
 from typer import Argument, Option
 
 from plantbench import __version__
-from plantbench.child import KERAS
 from plantbench.engine.patience import passing_trouble
 from plantbench.errors import InputError, Stopped, TasksFailed, is_disk_full
+from plantbench.plumbing.child import KERAS
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -87,11 +87,11 @@ def run(
 ) -> None:
     """Run a study. The same command again resumes it."""
     _stop_on_signals()
-    from plantbench import runner
+    from plantbench.commands.run import run
     from plantbench.studies.job import parse_overrides
 
     settings = parse_overrides(overrides or ())
-    if done := runner.run(job, data or (), out, quick, settings, cluster, workers, dry_run):
+    if done := run(job, data or (), out, quick, settings, cluster, workers, dry_run):
         print(
             f"{done.computed} tasks computed, {done.reused} already stored.\nReport: {done.report}"
         )
@@ -110,12 +110,9 @@ def status(directory: RunDirectory) -> None:
 @app.command()
 def report(directory: RunDirectory) -> None:
     """Write the report again, also from a run that isn't finished."""
-    from plantbench.engine.folder import RunFolder
-    from plantbench.report.publish import publish
+    from plantbench.commands.report import report
 
-    folder = RunFolder(directory)
-    publish(folder, folder.read_status(), again=True)
-    print(f"Report: {directory / 'report.html'}")
+    print(f"Report: {report(directory)}")
 
 
 @app.command()
@@ -132,9 +129,9 @@ def inspect(
     ] = None,
 ) -> None:
     """What a data set holds, and what is wrong with it."""
-    from plantbench import inspection
+    from plantbench.commands.inspect import inspect
 
-    print(inspection.inspect(path, out, image_type or ["scan"], ignore or ()))
+    print(inspect(path, out, image_type or ["scan"], ignore or ()))
 
 
 @app.command()
@@ -155,7 +152,7 @@ def predict(
     """Label and explain new images with a run's model, refitted to all its data."""
     _stop_on_signals()
     os.environ.update(KERAS | dict(os.environ))
-    from plantbench.prediction import predict
+    from plantbench.commands.predict import predict
 
     table = predict(directory, images, model, out, maps, dataset, data, cluster)
     for row in table.to_dict("records"):
@@ -173,9 +170,9 @@ def init(
     data: Annotated[Path | None, Option(help="The data set for the job to name.")] = None,
 ) -> None:
     """Write job, cluster and sbatch files to edit. Nothing is overwritten."""
-    from plantbench import starter
+    from plantbench.commands.init import write
 
-    print("Wrote", ", ".join(map(str, starter.write(folder, data))))
+    print("Wrote", ", ".join(map(str, write(folder, data))))
     job = shlex.quote(str(folder / "job.toml"))
     print(f"{'Next' if data else f'Name your data in {job}. Then'}: plantbench run {job} --quick")
 
@@ -191,8 +188,8 @@ def fetch(
     ] = None,
 ) -> None:
     """Download beforehand, for nodes with no internet."""
+    from plantbench.backends import weights
     from plantbench.data.fetch import FOLDERS, SOURCE, download, listing
-    from plantbench.models import weights
 
     known = [*FOLDERS, "weights", *weights.REPOSITORIES]
     if unknown := [name for name in names if name not in known]:
@@ -240,8 +237,8 @@ def parity(
     ] = False,
 ) -> None:
     """Check plantbench against R, GPy, OpenCV and CuPy."""
-    from plantbench.outputs import Output
     from plantbench.parity.table import run_checks, save, show
+    from plantbench.plumbing.outputs import Output
 
     Output(out, "parity").check("parity.csv")
     checks = run_checks(data, require_r)

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from plantbench.child import KERAS
+from plantbench.plumbing.child import KERAS
 
 # Before NumPy and TensorFlow load: tests run side by side, and compute as workers do.
 os.environ.update(OMP_NUM_THREADS="1", TF_NUM_INTRAOP_THREADS="1", TF_NUM_INTEROP_THREADS="1")

@@ -12,13 +12,13 @@ import pandas as pd
 import pytest
 
 import plantbench as pb
-from plantbench.checkpoint import Checkpoint
+from plantbench.engine.arguments import read_back, written
 from plantbench.engine.ledger import Ledger
 from plantbench.engine.store import Store
-from plantbench.engine.task import Stored, bind, substitute
-from plantbench.refit import final_model
-from plantbench.steps.fitted import restore
+from plantbench.engine.task import needed_by, parts_of
+from plantbench.plumbing.checkpoint import Checkpoint
 from plantbench.studies.job import load_job
+from plantbench.studies.plan import Plan
 
 ROOT = Path(__file__).parent.parent
 PIXEL_MODELS = {
@@ -98,32 +98,32 @@ def metrics_of(out):
     return pd.read_csv(out / "metrics.csv").set_index(["model", "metric"]).value.sort_index()
 
 
+def models_of(study, dataset, settings):
+    """By name, ready to make their tasks."""
+    plan = Plan(load_job(study, False, settings), {dataset.name: dataset})
+    return plan.experiments[dataset.name].models
+
+
 def assert_restored_fit_predicts_as_it_did(out, study, data, settings, model, tolerance=1e-4):
-    """From the files on disk, as predict and the audit use it."""
-    job, dataset = load_job(study, False, settings), pb.load_dataset(data)
-    graph = job.study(job.settings, {dataset.name: dataset}).graphs[dataset.name]
-    part, store = graph.parts("strict")[0], Store(out / "store")
-    whole = final_model.task("model", **graph.recipe(model).classifier(part))
-
-    def load(leaf):
-        if not isinstance(leaf, Stored):
-            return leaf
-        return store.open(leaf.key) if leaf.field is None else store.open(leaf.key)[leaf.field]
-
-    classifier = restore(substitute(bind(whole, Ledger(whole.needs, store).ref), load))
+    """Written down and read back, as predict and the audit use it."""
+    dataset, store = pb.load_dataset(data), Store(out / "store")
+    own = models_of(study, dataset, settings)[model]
+    promised = own.predictor(own.graph.folds("strict")[0])
+    ledger = Ledger(needed_by(parts_of(promised)), store)
+    predictor = read_back(json.loads(json.dumps(written(promised, ledger.ref))), store.open)
     scores = result(out, f"protocols/strict/{model}/evaluation")
     test = np.flatnonzero(scores["fold_of"][0] == 0)
     images = [dataset.images[i] for i in test]
-    found = classifier.classify(images)
+    found = predictor.predict(images)
     np.testing.assert_array_equal(found.predicted, scores["predicted"][0, test])
     np.testing.assert_allclose(found.probability, scores["probability"][0, test], atol=tolerance)
-    maps = classifier.maps(images[:2], found.predicted[:2])
+    maps = predictor.maps(images[:2], found.predicted[:2])
     assert maps.shape == (2, 128, 128)
     assert maps.min() >= 0
 
 
 def assert_golden(out, request):
-    """If this fails, raise the step's version, and run `pytest --update-golden` on the test."""
+    """If the change is meant, run `pytest --update-golden` on the test."""
     file, now = ROOT / f"tests/studies/golden/{request.path.stem.removeprefix('test_')}.json", {}
     for task in (task for task in tasks_of(out).values() if task["step"] not in now):
         stored = Store(out / "store").open(task["key"])
@@ -136,8 +136,7 @@ def assert_golden(out, request):
             / max(1, a.size)
             for name, a in arrays.items()
         }
-        now[task["step"]] = {"version": stored.provenance["step_version"]}
-        now[task["step"]] |= {name: float(f"{size:.6g}") for name, size in sizes.items()}
+        now[task["step"]] = {name: float(f"{size:.6g}") for name, size in sizes.items()}
     if request.config.getoption("--update-golden"):
         file.write_text(json.dumps(now, indent=1) + "\n")
     for step, golden in json.loads(file.read_text()).items():

@@ -78,7 +78,7 @@ def test_a_dry_run_prints_the_plan_and_the_scripts_and_writes_nothing(field, tmp
     plan = cli(
         "run", job, "--data", field, "--out", tmp_path / "out", "--cluster", cluster, "--dry-run"
     ).stdout
-    assert ["vgg16", "gpu", "100", "0"] in [line.split()[:4] for line in plan.splitlines()]
+    assert ["network", "gpu", "100", "0"] in [line.split()[:4] for line in plan.splitlines()]
     for line in ("#SBATCH --gres=gpu:1", "#SBATCH --mem-per-gpu=9G", "module load cuda"):
         assert line in plan.splitlines()
     assert "--mem=" not in plan

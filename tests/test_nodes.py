@@ -33,7 +33,7 @@ def test_the_gpu_extra_has_a_cudnn_for_the_v100_that_tensorflow_accepts():
 
 def test_a_workers_proof_compiles_with_xla(tmp_path):
     env = os.environ | {"XLA_FLAGS": f"--xla_dump_to={tmp_path}"}
-    program = "from plantbench.devices import prove_keras; prove_keras()"
+    program = "from plantbench.plumbing.devices import prove_keras; prove_keras()"
     subprocess.run([sys.executable, "-c", program], env=env, check=True)
     assert any("convolution" in file.read_text() for file in tmp_path.glob("*.txt"))
 

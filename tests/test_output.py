@@ -17,10 +17,9 @@ from PIL import Image
 from support import PIXEL_MODELS, Faults, cli, command, result, set_options, stored_files
 
 import plantbench as pb
+from plantbench.commands.report import report
 from plantbench.engine import patience
-from plantbench.engine.folder import RunFolder
-from plantbench.outputs import REPORT
-from plantbench.report.publish import publish
+from plantbench.plumbing.outputs import REPORT
 
 SMALL = PIXEL_MODELS | {"models": ["pca", "majority"], "images.colour": "rgb"}
 TINY = {"models": ["majority"], "cv.repeats": 1, "cv.folds": 2}
@@ -125,26 +124,6 @@ def test_output_among_the_data_is_never_data(photos, out, tmp_path):
     assert "Read as one folder for each class." in (data / "report.html").read_text()
 
 
-def test_a_folder_of_format_1_has_no_marks_and_is_still_ours(out, photos):
-    for mark in out.glob(".plantbench-*"):
-        mark.unlink()
-    status = json.loads((out / "store/status.json").read_text())
-    del status["run"]["made_of"], status["run"]["settings"]["ignore"]
-    for about in status["run"]["datasets"].values():
-        del about["account"], about["some_files"], about["depth"]
-    (out / "store/status.json").write_text(json.dumps(status))
-    for kind in ("figures", "tables"):
-        names = [path.name for path in (out / kind).iterdir()]
-        (out / f"store/{kind}.json").write_text(json.dumps(names))
-    (out / "figures/mine.png").write_text("mine")
-    metrics = (out / "metrics.csv").read_text()
-    assert cli("status", out).stdout.startswith("Finished")
-    assert cli("report", out).returncode == 0
-    assert (out / "metrics.csv").read_text() == metrics
-    assert pb.run("factors", photos, out, settings=SMALL).computed == 0
-    assert (out / "figures/mine.png").read_text() == "mine"
-
-
 def test_predict_scales_as_the_training_did_and_names_what_it_cannot_read(out, photos, tmp_path):
     dark = pb.load_dataset(photos).images[0] // 4
     (new := tmp_path / "new").mkdir()
@@ -195,12 +174,11 @@ def test_a_file_systems_trouble_deletes_no_result(out, monkeypatch, number, last
 
     monkeypatch.setattr(zipfile.ZipFile, "read", read)
     monkeypatch.setattr(patience, "PAUSES", (0, 0, 0))
-    folder = RunFolder(out)
     if lasting:
         with pytest.raises(OSError, match="trouble"):
-            publish(folder, folder.read_status(), again=True)
+            report(out)
     else:
-        publish(folder, folder.read_status(), again=True)
+        report(out)
     assert (stored_files(out), (out / "metrics.csv").read_text()) == (before, metrics)
     assert all((out / name).exists() for name in REPORT)
     assert not (out / "earlier").exists()
@@ -220,7 +198,7 @@ def test_a_report_is_replaced_whole_or_not_at_all(out, monkeypatch, moment):
 
     monkeypatch.setattr(Path, "replace", replace)
     with pytest.raises(KeyboardInterrupt):
-        publish(RunFolder(out), RunFolder(out).read_status(), again=True)
+        report(out)
     del before[Path("store/published")]
     assert contents(out) == before
 

@@ -46,7 +46,7 @@ def hardware() -> dict[str, str]:
     }
     if kernels := os.environ.get("OPENBLAS_CORETYPE"):
         facts["OpenBLAS kernels"] = kernels
-    from plantbench.devices import gpu_available, gpu_name
+    from plantbench.plumbing.devices import gpu_available, gpu_name
 
     facts["GPU"] = gpu_name() if gpu_available() else "none"
     for library in LIBRARIES:

@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 
 from plantbench.bench.record import KEY
+from plantbench.core.blocks import Table
 from plantbench.report.drawing import GREEN, INK, MUTED, ORANGE, panels
 from plantbench.report.page import render
-from plantbench.report.words import Table
 
 SLOWER = 1.2  # times the old median, with every new repeat slower than every old one
 

@@ -13,10 +13,17 @@ from typing import Any
 
 from plantbench.bench.case import Case, Implementation, Trial
 from plantbench.bench.stopwatch import Lap
-from plantbench.child import KERAS, NO_GPU, ONE_THREAD, Child, ChildDied, ChildError, last_line
-from plantbench.errors import InputError
-from plantbench.outputs import SHARED, Output
-from plantbench.strict_settings import suggestion
+from plantbench.errors import InputError, suggestion
+from plantbench.plumbing.child import (
+    KERAS,
+    NO_GPU,
+    ONE_THREAD,
+    Child,
+    ChildDied,
+    ChildError,
+    last_line,
+)
+from plantbench.plumbing.outputs import SHARED, Output
 
 FAMILIES = ("files", "gplvm", "statistics", "networks", "oneclass", "attribution", "commands")
 STOPWATCH = "plantbench.bench.stopwatch"
@@ -46,7 +53,7 @@ def _present(need: str) -> bool:
     if need == "cpu":
         return True
     if need == "gpu":
-        from plantbench.devices import gpu_available
+        from plantbench.plumbing.devices import gpu_available
 
         return gpu_available()
     if need == "R":

@@ -55,6 +55,10 @@ def network_input(pixels: np.ndarray, size: int) -> np.ndarray:
     return pixels.astype(np.uint8)[:, nearest][:, :, nearest] / np.float32(255)
 
 
+def as_rows(images: np.ndarray) -> np.ndarray:
+    return images.reshape(len(images), -1).astype(np.float64)
+
+
 def thumbnail(rgb: np.ndarray, size: int) -> np.ndarray:
     """The image for people to look at: antialiased, and as square as the models see it."""
     return np.asarray(Image.fromarray(rgb).resize((size, size), Image.Resampling.LANCZOS))
@@ -79,10 +83,16 @@ def framed(image: np.ndarray, shape: Sequence[int], pad: bool = False) -> np.nda
     return frame
 
 
-def shape_like(aspect: float, size: int, multiple: int) -> list[int]:
+def small_picture(image: np.ndarray) -> np.ndarray:
+    """An image or a mask, for a gallery."""
+    return framed(image, (96, 96))
+
+
+def shape_like(aspect: float, size: int, multiple: int) -> tuple[int, int]:
     """The height and width with this aspect (width over height) and about size² pixels."""
     sides = size / aspect**0.5, size * aspect**0.5
-    return [max(1, round(side / multiple)) * multiple for side in sides]
+    height, width = (max(1, round(side / multiple)) * multiple for side in sides)
+    return height, width
 
 
 def posed(images: np.ndarray, pose: int) -> np.ndarray:

@@ -54,6 +54,12 @@ def held_out(
     return chosen
 
 
+def fold_numbers(trains: np.ndarray, tests: np.ndarray) -> np.ndarray:
+    """From (folds, images) masks to each image's fold. `sides` undoes it."""
+    untested = np.where(trains.any(axis=0), NEVER_TESTED, UNUSED)
+    return np.where(tests.any(axis=0), tests.argmax(axis=0), untested)
+
+
 def sides(fold: np.ndarray, test_fold: int) -> tuple[np.ndarray, np.ndarray]:
     """Masks of the training and the test images."""
     return (fold != test_fold) & (fold != UNUSED), fold == test_fold

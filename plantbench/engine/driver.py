@@ -18,7 +18,7 @@ from plantbench.engine.execute import Order, Outcome
 from plantbench.engine.folder import RunFolder
 from plantbench.engine.ledger import Ledger
 from plantbench.engine.store import Store
-from plantbench.engine.task import Task, bind
+from plantbench.engine.task import Task
 from plantbench.engine.worker import run_order
 
 MOST_INTERRUPTIONS = 6  # in a row, with no new checkpoint between them
@@ -67,8 +67,7 @@ class Driver:
             if free[pool := self._pool(task)] <= 0:
                 continue
             free[pool] -= 1
-            arguments, interval = bind(task, ledger.ref), self.cluster.checkpoint_seconds
-            order = Order(task.name, key, task.step.address, arguments, self.folder, interval)
+            order = Order.of(task, key, ledger.ref, self.folder, self.cluster.checkpoint_seconds)
             # In a closure, or Dask would look through the arguments for keys of its own.
             future = self.cluster.client.submit(
                 lambda order=order: run_order(order),

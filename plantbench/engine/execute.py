@@ -1,34 +1,69 @@
 """Running one task: read its inputs, call its step, store the result. In a worker's child."""
 
 import errno
-import inspect
 import os
 import time
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
-from pkgutil import resolve_name
-from typing import Any, NamedTuple
+from functools import cache
+from typing import NamedTuple, Self, cast
 
-from plantbench import versions
-from plantbench.checkpoint import Checkpoint, State
+from plantbench.engine import code
+from plantbench.engine.arguments import (
+    Outside,
+    Ref,
+    RefOf,
+    definitions_of,
+    described,
+    read_back,
+    version_of,
+    written,
+)
 from plantbench.engine.folder import RunFolder
 from plantbench.engine.patience import passing_trouble
-from plantbench.engine.store import Damaged, Store
-from plantbench.engine.task import Ref, Stored, substitute
-from plantbench.errors import is_disk_full
+from plantbench.engine.result import Result, output_of
+from plantbench.engine.store import Damaged, Entry, Store
+from plantbench.engine.task import Step, Task
+from plantbench.errors import InputError, is_disk_full
+from plantbench.plumbing import plugins, versions
+from plantbench.plumbing.checkpoint import Checkpoint, State
 
 DELAY = 10  # seconds before a task that the file system stopped is tried again
 
 
 class Order(NamedTuple):
+    """A task in plain values, which a process can pass on without importing any step."""
+
     name: str
     key: str
-    step: str  # "module:name"
-    arguments: dict[str, Any]
+    folders: list[str]  # of plugins, where modules may lie
+    definitions: list[tuple[str, str]]  # the origin and name of its step, then of its records
+    version: str  # of those, as the driver saw them
+    arguments: object
+    described: object  # the same, for the provenance
+    data_hashes: list[str]  # of the files that it reads itself
     folder: RunFolder
     checkpoint_seconds: float
+
+    @classmethod
+    def of(
+        cls, task: Task[Result], key: str, ref_of: RefOf, folder: RunFolder, seconds: float
+    ) -> Self:
+        definitions = definitions_of(task)
+        return cls(
+            task.name,
+            key,
+            plugins.folders(),
+            [(plugins.origin(module), name) for module, name in definitions],
+            version_of(definitions),
+            written(dict(task.arguments), ref_of),
+            described(dict(task.arguments), ref_of),
+            [each for part in task.parts if isinstance(part, Outside) for each in part.hashes],
+            folder,
+            seconds,
+        )
 
 
 class Outcome(NamedTuple):
@@ -66,38 +101,47 @@ class StoredCheckpoint(Checkpoint):
         self._store.discard(self._key)
 
 
+def load_step(order: Order) -> Step[..., Result]:
+    """And all that its arguments are made of. Its code must be what the key stands for."""
+    for folder in order.folders:
+        plugins.look_in(folder)
+    modules = [(plugins.load(origin), name) for origin, name in order.definitions]
+    definitions = [(module.__name__, name) for module, name in modules]
+    if version_of(definitions, code.version_on_disk) != order.version:
+        raise InputError("Its code has changed since the run began. Start Python or the run again.")
+    return getattr(*modules[0])
+
+
 def execute(order: Order, device: str, worker: str) -> Outcome:
     store, started = Store(order.folder.store), time.time()
     # A task whose worker was lost may have been finished all the same.
     if ref := store.find(order.key, thorough=True):
         return Outcome("done", ref=ref)
 
-    # A task that reads outside data has its `source`, and names its hash. All that descend from it
-    # inherit the hash; the source, a long list of files, isn't recorded.
-    data_hashes = {order.arguments["data_hash"]} if "data_hash" in order.arguments else set()
+    data_hashes = set(order.data_hashes)
 
-    def load(leaf: Any) -> Any:
-        if not isinstance(leaf, Stored):
-            return leaf
-        result = store.open(leaf.key)
-        data_hashes.update(result.provenance["data_hashes"])
-        return result if leaf.field is None else result[leaf.field]
+    @cache
+    def stored(key: str) -> Entry:
+        entry = store.open(key)
+        data_hashes.update(entry.provenance["data_hashes"])
+        return entry
 
     log, checkpoint = order.folder.log_of(order.name), StoredCheckpoint(order)
     try:
         with log.open("w") as stream:
             for descriptor in (1, 2):  # also catches what C libraries and crashes print
                 os.dup2(stream.fileno(), descriptor)
-        step = resolve_name(order.step)
-        arguments = substitute(order.arguments, load)
-        if "checkpoint" in inspect.signature(step.function).parameters:
+        step = load_step(order)
+        arguments = cast(dict[str, object], read_back(order.arguments, stored))
+        if "checkpoint" in step.signature.parameters:
             arguments["checkpoint"] = checkpoint
-        output = step.function(**arguments)
-        recorded = {name: each for name, each in order.arguments.items() if name != "source"}
+        if not isinstance(result := step(**arguments), step.returns):
+            raise TypeError(f"the step {step.name} didn't return a {step.returns.__name__}")
+        output = output_of(result)
         provenance = {
             "step": step.name,
-            "step_version": step.version,
-            "arguments": substitute(recorded, _described),
+            "step_version": order.version,
+            "arguments": order.described,
             "data_hashes": sorted(data_hashes),
             "versions": versions.in_use(),
             "device": device,
@@ -118,7 +162,7 @@ def execute(order: Order, device: str, worker: str) -> Outcome:
             return Outcome("delayed", f"the file system has trouble: {trouble}")
         traceback.print_exc()
         # The driver has read that data, so another node may be able to.
-        is_unseen = "source" in order.arguments and isinstance(error.__context__, OSError)
+        is_unseen = bool(order.data_hashes) and isinstance(error.__context__, OSError)
         return Outcome(
             "unseen" if is_unseen else "failed",
             f"{type(error).__name__}: {error}".strip().splitlines()[0],
@@ -127,9 +171,3 @@ def execute(order: Order, device: str, worker: str) -> Outcome:
         checkpoint.discard()
         log.unlink(missing_ok=True)
     return Outcome("done", ref=ref, seconds=time.time() - started)
-
-
-def _described(leaf: Any) -> Any:
-    if isinstance(leaf, Stored):
-        return leaf.key if leaf.field is None else f"{leaf.key}/{leaf.field}"
-    return leaf

@@ -12,7 +12,7 @@ from typing import Any
 from plantbench.engine.lease import Lease
 from plantbench.engine.patience import patiently
 from plantbench.errors import InputError, Superseded
-from plantbench.outputs import Output
+from plantbench.plumbing.outputs import Output
 
 
 def _say(message: str) -> None:

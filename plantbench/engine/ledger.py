@@ -1,18 +1,26 @@
 """What is known about each task of a graph: stored, ready, running, failed or waiting."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
+from plantbench.engine.arguments import Ref, key_of
 from plantbench.engine.replay import chains
 from plantbench.engine.store import Store
-from plantbench.engine.task import Ref, Step, Task, key_of, with_dependencies
+from plantbench.engine.task import Step, Task, with_dependencies
 
 
 class Ledger:
     """Facts are kept by key, so that tasks which turn out to be the same are computed once."""
 
-    def __init__(self, tasks: Iterable[Task], store: Store) -> None:
-        self.tasks, self.store = with_dependencies(tasks), store
+    def __init__(
+        self, tasks: Iterable[Task], store: Store, finished: Mapping[str, str] | None = None
+    ) -> None:
+        """`finished` has the keys, by task, of stored results that are taken as they are."""
+        finished = finished or {}
+        self.store = store
+        everything = with_dependencies(tasks, finished)
+        self._given = {task: finished[task.name] for task in everything if task.name in finished}
+        self.tasks = [task for task in everything if task not in self._given]
         if repeated := [n for n, count in Counter(t.name for t in self.tasks).items() if count > 1]:
             raise ValueError(f"more than one task is named {repeated[0]}")
         self.keys: dict[Task, str] = {}
@@ -31,6 +39,9 @@ class Ledger:
 
     def resolve(self) -> None:
         """Key each task whose inputs are now known, and look for it in the store."""
+        for task, key in self._given.items():
+            if task not in self.keys:
+                self.keys[task], self.refs[key] = key, Ref(key, self.store.open(key).digests)
         for task in self.tasks:
             if task in self.keys or not all(self.keys.get(n) in self.refs for n in task.needs):
                 continue
@@ -61,7 +72,7 @@ class Ledger:
                 states[task] = "failed"
             elif key and self.running.get(key) is task:
                 states[task] = "running"
-            elif any(states[needed] in ("failed", "blocked") for needed in task.needs):
+            elif any(states.get(needed) in ("failed", "blocked") for needed in task.needs):
                 states[task] = "blocked"
             else:
                 states[task] = "waiting"

@@ -21,7 +21,7 @@ def status_of(ledger: Ledger, folder: RunFolder, about: dict[str, Any]) -> dict[
     for task, state in ledger.states().items():
         key = ledger.keys.get(task)
         tasks.append({"name": task.name, "step": task.step.name, "state": state, "key": key})
-        tasks[-1]["needs"] = [place[needed] for needed in task.needs]
+        tasks[-1]["needs"] = [place[needed] for needed in task.needs if needed in place]
         if key in ledger.failures:
             attempted, cause = ledger.failures[key]
             log = folder.log_of(attempted.name)

@@ -17,8 +17,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from plantbench.engine.arguments import Ref
+from plantbench.engine.digest import digest
 from plantbench.engine.patience import passing_trouble, patiently
-from plantbench.engine.task import Output, Ref, digest
+from plantbench.engine.result import Output
 
 T = TypeVar("T")
 FORMAT = 1
@@ -75,7 +77,7 @@ def write_array(group: Any, name: str, dimensions: list[str], array: np.ndarray)
     )[...] = array
 
 
-class Result(Mapping):
+class Entry(Mapping):
     """A stored result's fields. Arrays are read when they are asked for."""
 
     def __init__(self, path: Path, key: str) -> None:
@@ -108,6 +110,9 @@ class Result(Mapping):
         array = _read(self.key, read)
         return np.array(array.tolist()) if array.dtype.kind == "T" else array
 
+    def __contains__(self, field: object) -> bool:
+        return field in self.digests
+
     def __iter__(self) -> Iterator[str]:
         return iter(self.digests)
 
@@ -122,8 +127,8 @@ class Store:
     def path(self, key: str) -> Path:
         return self.folder / (key + SUFFIX)
 
-    def open(self, key: str) -> Result:
-        return Result(self.path(key), key)
+    def open(self, key: str) -> Entry:
+        return Entry(self.path(key), key)
 
     def _checked(self, key: str, thorough: bool) -> Ref:
         result, path = self.open(key), self.path(key)

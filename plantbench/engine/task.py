@@ -1,151 +1,156 @@
-"""Steps, tasks and their keys."""
+"""Steps, which are typed functions, and tasks, which are calls of them that are yet to be made."""
 
-import hashlib
-import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+import inspect
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Generic, NoReturn, ParamSpec, TypeVar, cast, get_type_hints
 
-# A step's result: JSON values, and arrays given as ("dimension names", array).
-Output = dict[str, Any]
+from plantbench.engine.result import Result
+from plantbench.errors import suggestion
+from plantbench.plumbing.record import Record
 
-
-def digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True, allow_nan=False).encode()).hexdigest()
-
-
-def seed_for(seed: int, *coordinates: str | int) -> int:
-    """A seed for one purpose, the same whatever else runs, and wherever."""
-    return int(digest([seed, *coordinates])[:7], 16)
+P = ParamSpec("P")
+R = TypeVar("R", bound=Result, covariant=True)
 
 
 @dataclass(frozen=True)
-class Step:
-    """A pure function whose results are stored. Raise `version` whenever they change."""
+class Step(Generic[P, R]):
+    """A pure function whose results are stored.
 
-    function: Callable[..., Output]
-    version: int
+    One with a `checkpoint` parameter is given a `Checkpoint` that is kept on disk.
+    """
+
+    function: Callable[P, R]
     pool: str
+
+    def __call__(self, *positional: P.args, **named: P.kwargs) -> R:
+        return self.function(*positional, **named)
 
     @property
     def name(self) -> str:
         return self.function.__name__
 
-    @property
-    def address(self) -> str:
-        return f"{self.function.__module__}:{self.name}"
+    @cached_property
+    def signature(self) -> inspect.Signature:
+        return inspect.signature(self.function)
+
+    @cached_property
+    def returns(self) -> type[R]:
+        kind = get_type_hints(self.function).get("return")
+        if not (isinstance(kind, type) and issubclass(kind, Result)):
+            raise TypeError(f"the step {self.name} must say which kind of Result it returns")
+        return cast(type[R], kind)
 
     def pool_among(self, pools: Sequence[str]) -> str:
         """The first takes the work of any pool that is absent."""
         return self.pool if self.pool in pools else pools[0]
 
-    def task(self, name: str, seconds: float = 0.1, /, **arguments: Any) -> "Task":
-        return Task(name, self, arguments, seconds)
+    def task(self, name: str, seconds: float = 0.1) -> Callable[P, "Task[R]"]:
+        """Call what this returns as you would call the step."""
+
+        def make(*positional: P.args, **named: P.kwargs) -> Task[R]:
+            return Task(name, self, self.signature.bind(*positional, **named).arguments, seconds)
+
+        return make
 
 
-def step(version: int, gpu: bool = False) -> Callable[[Callable[..., Output]], Step]:
-    """Declare a step. One with a `checkpoint` parameter is given a `Checkpoint`."""
-    return lambda function: Step(function, version, "gpu" if gpu else "cpu")
+def step(function: Callable[P, R]) -> Step[P, R]:
+    return Step(function, "cpu")
 
 
-@dataclass(frozen=True, eq=False)
-class Task:
-    """One call of a step.
+def gpu_step(function: Callable[P, R]) -> Step[P, R]:
+    """It runs on a GPU, where the cluster has any."""
+    return Step(function, "gpu")
 
-    Its arguments are JSON values, which may hold, at any depth: `task["field"]`, which arrives as
-    that value; a whole task, which arrives as a mapping that reads on demand; and `Unkeyed`.
+
+class Task(Generic[R]):
+    """Its arguments are JSON values, records and other tasks' results, nested to any depth."""
+
+    def __init__(
+        self, name: str, step: Step[..., R], arguments: Mapping[str, object], seconds: float
+    ) -> None:
+        self.name = name  # a path, which is also its place in results.zarr if it is published
+        self.step, self.arguments = step, arguments
+        self.seconds = seconds  # a rough cost on one CPU core, for ordering and for the time left
+        self.parts = list(parts_of(arguments))
+        self.needs = needed_by(self.parts)
+
+    def __repr__(self) -> str:
+        return f"Task({self.name!r})"
+
+    @property
+    def result(self) -> R:
+        """A stand-in for its result. Give it, or a field of it, to another task."""
+        return cast(R, Promise(self))
+
+
+@dataclass(frozen=True)
+class Promise:
+    """A task's result, or one field of that, or one row or entry of the field.
+
+    Its own names start with an underscore, since all others stand for the result's fields.
     """
 
-    name: str  # a path, which is also its place in results.zarr if it is published there
-    step: Step
-    arguments: dict[str, Any]
-    seconds: float  # a rough cost on one CPU core, for ordering and for the time left
+    _task: Task[Result]
+    _field: str | None = None
+    _row: int | str | None = None
 
-    def __getitem__(self, field: str) -> "Field":
-        return Field(self, field)
+    def __getattr__(self, name: str) -> "Promise":
+        if name.startswith("_"):
+            raise AttributeError(name)
+        if self._field is not None:
+            self._too_soon()
+        kind = self._task.step.returns
+        if name not in kind.__dataclass_fields__:
+            hint = suggestion(name, list(kind.__dataclass_fields__))
+            raise AttributeError(f"{kind.__name__} has no field {name!r}.{hint}")
+        return Promise(self._task, name)
 
-    @cached_property
-    def needs(self) -> list["Task"]:
-        found: dict[Task, None] = {}
-        substitute(self.arguments, lambda leaf: found.update(dict.fromkeys(_task_of(leaf))))
-        return list(found)
+    def __getitem__(self, row: int | str) -> "Promise":
+        if self._field is None or self._row is not None or not isinstance(row, int | str):
+            self._too_soon()
+        return Promise(self._task, self._field, row)
 
+    def _too_soon(self, *_: object, **__: object) -> NoReturn:
+        raise TypeError(f"the result of {self._task.name} has no value yet. Give it to a step")
 
-@dataclass(frozen=True)
-class Field:
-    task: Task
-    name: str
-
-
-@dataclass(frozen=True)
-class Unkeyed:
-    """An argument that can't change the result, such as the path of data that is also hashed."""
-
-    value: Any
+    __bool__ = __iter__ = __len__ = __array__ = _too_soon
 
 
-class Ref(NamedTuple):
-    """A stored result: its key, and a hash of each field's content."""
-
-    key: str
-    digests: dict[str, str]
-
-
-@dataclass(frozen=True)
-class Stored:
-    """What stands for a task, or one field of it, in the arguments that go to a worker."""
-
-    key: str
-    field: str | None
-
-
-def _task_of(leaf: Any) -> Iterator[Task]:
-    if isinstance(leaf, Task | Field):
-        yield leaf if isinstance(leaf, Task) else leaf.task
+def parts_of(value: object) -> Iterator[Promise | Record]:
+    """The promises and records in an argument. Raises TypeError for what can't be in one."""
+    if isinstance(value, Promise):
+        yield value
+    elif isinstance(value, Record):
+        yield value
+        yield from parts_of([getattr(value, each.name) for each in fields(value)])
+    elif isinstance(value, dict | list | tuple):
+        for each in value.values() if isinstance(value, dict) else value:
+            if not isinstance(each, str | int | float | None):
+                yield from parts_of(each)
+    elif not isinstance(value, str | int | float | None):
+        raise TypeError(
+            f"a task can't take a {type(value).__name__}, only JSON values, records and results"
+        )
 
 
-def substitute(value: Any, replace: Callable[[Any], Any]) -> Any:
-    """`value` with everything that isn't a list or a dict replaced."""
-    if isinstance(value, dict):
-        return {name: substitute(each, replace) for name, each in value.items()}
-    if isinstance(value, list | tuple):
-        return [substitute(each, replace) for each in value]
-    return replace(value)
+def needed_by(parts: Iterable[Promise | Record]) -> list[Task[Result]]:
+    return list(dict.fromkeys(part._task for part in parts if isinstance(part, Promise)))
 
 
-def key_of(task: Task, ref_of: Callable[[Task], Ref]) -> str:
-    """Hashes the step, its version, its settings and the content of its inputs."""
+def with_dependencies(
+    tasks: Iterable[Task[Result]], finished: Collection[str] = ()
+) -> list[Task[Result]]:
+    """These tasks and all that they need, each after what it needs.
 
-    def content(leaf: Any) -> Any:
-        if isinstance(leaf, Field):
-            return ref_of(leaf.task).digests.get(leaf.name)
-        if isinstance(leaf, Task):
-            return ref_of(leaf).digests
-        return None if isinstance(leaf, Unkeyed) else leaf
+    Those whose names are among the `finished` need nothing.
+    """
+    ordered: dict[Task[Result], None] = {}
 
-    identity = [task.step.name, task.step.version, substitute(task.arguments, content)]
-    return f"{task.step.name}-{digest(identity)[:24]}"
-
-
-def bind(task: Task, ref_of: Callable[[Task], Ref]) -> dict[str, Any]:
-    """The task's arguments, small enough to send to a worker."""
-
-    def locate(leaf: Any) -> Any:
-        for needed in _task_of(leaf):
-            return Stored(ref_of(needed).key, leaf.name if isinstance(leaf, Field) else None)
-        return leaf.value if isinstance(leaf, Unkeyed) else leaf
-
-    return substitute(task.arguments, locate)
-
-
-def with_dependencies(tasks: Iterable[Task]) -> list[Task]:
-    """These tasks and all that they need, each after what it needs."""
-    ordered: dict[Task, None] = {}
-
-    def visit(task: Task) -> None:
+    def visit(task: Task[Result]) -> None:
         if task not in ordered:
-            for needed in task.needs:
+            for needed in () if task.name in finished else task.needs:
                 visit(needed)
             ordered[task] = None
 

@@ -11,8 +11,8 @@ from distributed import Worker, get_worker
 from tornado.httpserver import HTTPServer
 from tornado.web import Application
 
-from plantbench.child import KERAS, ONE_THREAD, Child, ChildDied, ChildError, last_line
 from plantbench.engine.execute import Order, Outcome
+from plantbench.plumbing.child import KERAS, ONE_THREAD, Child, ChildDied, ChildError, last_line
 
 
 class NoGPU(RuntimeError):
@@ -42,7 +42,7 @@ class TaskWorker(WithoutHTTP, Worker):
             )
             try:
                 if self.gpu is not None:
-                    self.device = child.call("plantbench.devices:prove_gpu")
+                    self.device = child.call("plantbench.plumbing.devices:prove_gpu")
             except (ChildError, ChildDied) as error:
                 self.drop_child()
                 cause = last_line(error)

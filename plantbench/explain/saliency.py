@@ -10,15 +10,16 @@ the variance of N separate shuffles. Maps are rounded to 23-bit integers, so tha
 are exact, and equal on CPU and GPU.
 """
 
-from importlib import import_module
+import math
+from types import ModuleType
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from plantbench.devices import Array, array_library, library_of, to_host
 from plantbench.errors import InputError
 from plantbench.explain.lanes import LANES
+from plantbench.plumbing.devices import Array, array_library, library_of, to_host
 
 
 class SaliencyTest(NamedTuple):
@@ -50,12 +51,22 @@ def _quantise(maps: Array) -> Array:
     return xp.ldexp(above, 23 - exponent).astype(np.int32)
 
 
+def _kernels(xp: ModuleType) -> ModuleType:
+    if xp is np:
+        from plantbench.explain import saliency_cpu
+
+        return saliency_cpu
+    from plantbench.explain import saliency_gpu
+
+    return saliency_gpu
+
+
 def _null(levels: Array, observed: Array, cells: int, seed: int) -> tuple[Array, Array]:
     """Over the grid's `cells`: how many reach each observed pixel, and each one's maximum."""
     xp, pixels = library_of(levels), levels[0].size
-    kernels = import_module(f"plantbench.explain.saliency_{'cpu' if xp is np else 'gpu'}")
+    kernels = _kernels(xp)
     edges = [xp.asarray(_mirrored(side)) for side in levels.shape[1:]]
-    keys = np.random.default_rng(seed).bit_generator.random_raw(LANES + -(-cells // LANES))
+    keys = np.random.default_rng(seed).bit_generator.random_raw(LANES + math.ceil(cells / LANES))
     counts = xp.zeros(observed.shape, dtype=np.int64)
     maxima = xp.empty((len(levels), len(keys) - LANES, LANES), dtype=np.int32)
     rows_at_once = max(1, kernels.SHUFFLED_PIXELS // pixels)

@@ -1,14 +1,15 @@
 """The permutation test's inner loops, compiled by CuPy. saliency.py explains the scheme."""
 
+import math
 import warnings
 
 import cupy
 import numpy as np
 from cupyx import jit
 
-from plantbench.devices import Array
 from plantbench.explain.lanes import LANES
 from plantbench.explain.shuffling import fisher_yates
+from plantbench.plumbing.devices import Array
 
 SHUFFLED_PIXELS, MAP_PIXELS = 2**26, 2**22  # held at once
 COLUMNS = 16  # in a block of threads
@@ -74,7 +75,7 @@ def tally(
     """As `saliency_cpu.tally`."""
     counts = cupy.zeros((*observed.shape, LANES), dtype=np.int32)
     maxima = cupy.full((len(copies), len(shuffles), LANES), -1, dtype=np.int32)
-    grid = len(shuffles), -(-observed.shape[2] // COLUMNS), len(copies)
+    grid = len(shuffles), math.ceil(observed.shape[2] / COLUMNS), len(copies)
     orders = shuffles.reshape(-1, *observed.shape[1:])
     _tally(grid, (LANES, COLUMNS), (copies, orders, rows, columns, observed, cells, counts, maxima))
     return counts.sum(-1), maxima

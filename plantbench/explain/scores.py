@@ -63,3 +63,9 @@ def rank_correlations(heats: np.ndarray) -> np.ndarray:
     ranks -= ranks.mean(1, keepdims=True)
     ranks /= np.maximum(np.linalg.norm(ranks, axis=1, keepdims=True), 1e-12)
     return ranks @ ranks.T
+
+
+def varied_first(ranked: np.ndarray, label: np.ndarray) -> np.ndarray:
+    """Images in the order: the first of each class, then the second of each, and so on."""
+    rank_in_class = [np.sum(label[ranked[:place]] == label[i]) for place, i in enumerate(ranked)]
+    return ranked[np.argsort(rank_in_class, kind="stable")]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from plantbench.devices import Array
+from plantbench.plumbing.devices import Array
 
 # SplitMix64 (Steele, Lea and Flood 2014), of which only the upper half is used.
 STRIDE = np.uint64(0x9E3779B97F4A7C15)

@@ -1,1 +1,1 @@
-"""Feature extractors and classifiers: arrays in, arrays out."""
+"""One folder for each model, and `latent` for what those with learned factors share."""

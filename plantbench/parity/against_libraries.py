@@ -7,13 +7,13 @@ import numpy as np
 from sklearn.preprocessing import StandardScaler
 
 from plantbench.data.preprocess import excess_green, model_pixels
-from plantbench.devices import array_library, gpu_available, to_host
 from plantbench.explain.saliency import saliency_test, smooth
-from plantbench.models.gplvm import gpy
-from plantbench.models.gplvm.bound import Observations, Parameters, bound
-from plantbench.models.gplvm.estimator import BayesianGPLVM
+from plantbench.models.gplvm.algorithm import gpy
+from plantbench.models.gplvm.algorithm.bound import Observations, Parameters, bound
+from plantbench.models.gplvm.algorithm.estimator import BayesianGPLVM
 from plantbench.parity.check import Check, largest_difference
 from plantbench.parity.problems import Problem
+from plantbench.plumbing.devices import array_library, gpu_available, to_host
 
 Q, M = 5, 15
 

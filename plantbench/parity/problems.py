@@ -8,7 +8,7 @@ import numpy as np
 from plantbench.data.layouts.load import load_dataset
 from plantbench.data.preprocess import default_size, model_pixels
 from plantbench.errors import InputError
-from plantbench.models.extractors import PixelPCA
+from plantbench.models.pca.algorithm import PixelPCA
 
 FEATURES = 43  # as many as the paper tested on carrot
 

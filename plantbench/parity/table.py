@@ -5,10 +5,10 @@ from pathlib import Path
 import pandas as pd
 
 from plantbench.errors import InputError
-from plantbench.outputs import Output
 from plantbench.parity import against_r, problems
 from plantbench.parity.against_libraries import against_gpy, against_opencv, gpu_against_cpu
 from plantbench.parity.check import Check
+from plantbench.plumbing.outputs import Output
 from plantbench.r import bridge
 from plantbench.report.tables import write_csv
 

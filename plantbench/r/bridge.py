@@ -11,12 +11,12 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from plantbench.child import Child, ChildDied, ChildError, last_line
 from plantbench.errors import InputError
-from plantbench.models.svm import Degenerate, Prediction, by_first_appearance, exactly_summable
+from plantbench.plumbing.child import Child, ChildDied, ChildError, last_line
+from plantbench.plumbing.versions import outside_python
 from plantbench.stats.comparison import discordant_counts
 from plantbench.stats.spearman import Test
-from plantbench.versions import outside_python
+from plantbench.stats.svm import Degenerate, Prediction, by_first_appearance, exactly_summable
 
 HOW_TO_GET_IT = "`make r` installs R, e1071, pspearman and rpy2, without root."
 

@@ -2,18 +2,39 @@
 
 import json
 import warnings
+from collections import defaultdict
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import zarr
 
 from plantbench import __version__
+from plantbench.core.description import AboutRun
+from plantbench.core.labels import Labels
+from plantbench.core.results import DatasetResults, TaskCost
 from plantbench.engine.folder import RunFolder
-from plantbench.engine.store import Damaged, Store, write_array
+from plantbench.engine.store import Damaged, Entry, Store, write_array
+from plantbench.report.contents import Contents, Outline, TaskRow
 
 FORMAT = 1
-TASK_COLUMNS = {"seconds": np.nan, "worker": "", "device": "", "started": ""}
+TASKS = "_tasks"
+
+
+def _publish(root: zarr.Group, name: str, entry: Entry) -> None:
+    arrays = {field: entry[field] for field in entry.dimensions}
+    attributes = {**entry.plain, "key": entry.key, "provenance": entry.provenance}
+    group = root.create_group(name, attributes=attributes)
+    for field, array in arrays.items():
+        write_array(group, field, entry.dimensions[field], array)
+
+
+def _finished(row: TaskRow, provenance: dict[str, Any]) -> TaskRow:
+    versions = "\n".join(
+        f"{library} {number}" for library, number in provenance["versions"].items()
+    )
+    where = {column: provenance[column] for column in ("seconds", "worker", "device", "started")}
+    return row._replace(state="done", versions=versions, **where)
 
 
 def write(path: Path, folder: RunFolder, status: dict[str, Any]) -> None:
@@ -22,47 +43,59 @@ def write(path: Path, folder: RunFolder, status: dict[str, Any]) -> None:
         path, attributes={"format": FORMAT, "plantbench": __version__, **status["run"]}
     )
     for task in status["tasks"]:
-        row = {key: task.get(key) or "" for key in ("name", "step", "state", "key", "cause")}
-        row |= {
-            "needs": "\n".join(status["tasks"][i]["name"] for i in task.get("needs", ())),
-            "versions": "",
-        }
+        needs = "\n".join(status["tasks"][i]["name"] for i in task.get("needs", ()))
+        key, cause = task["key"] or "", task.get("cause") or ""
+        row = TaskRow(task["name"], task["step"], task["state"], key, cause, needs, versions="")
+        if row.state in ("done", "stored"):
+            try:
+                entry = store.open(key)
+                if row.name in wanted:
+                    _publish(root, row.name, entry)
+                row = _finished(row, entry.provenance)
+            except Damaged:
+                store.discard_if_damaged(key)
+                cause = "its stored result is lost or damaged; run again"
+                row = row._replace(state="failed", cause=cause)
         rows.append(row)
-        row |= TASK_COLUMNS
-        if task["state"] not in ("done", "stored"):
-            continue
-        try:
-            result = store.open(task["key"])
-            arrays = {name: result[name] for name in result.dimensions if task["name"] in wanted}
-        except Damaged:
-            store.discard_if_damaged(task["key"])
-            row |= {"state": "failed", "cause": "its stored result is lost or damaged; run again"}
-            continue
-        row |= {"state": "done", **{column: result.provenance[column] for column in TASK_COLUMNS}}
-        row["versions"] = "\n".join(map(" ".join, result.provenance["versions"].items()))
-        if task["name"] in wanted:
-            attributes = {**result.plain, "key": result.key, "provenance": result.provenance}
-            group = root.create_group(task["name"], attributes=attributes)
-            for name, array in arrays.items():
-                write_array(group, name, result.dimensions[name], array)
-    table = root.create_group("_tasks")
-    for column in rows[0]:
-        write_array(table, column, ["task"], np.array([row[column] for row in rows]))
+    table = root.create_group(TASKS)
+    for column, values in zip(TaskRow._fields, zip(*rows, strict=True), strict=True):
+        write_array(table, column, ["task"], np.array(values))
     with warnings.catch_warnings(action="ignore"):  # that Zarr 3 doesn't specify this yet
         zarr.consolidate_metadata(path)
 
 
-def done(path: Path, run: dict[str, Any]) -> dict[str, str]:
+def _tasks(root: zarr.Group) -> list[TaskRow]:
+    columns = [np.asarray(root[f"{TASKS}/{column}"]).tolist() for column in TaskRow._fields]
+    return [TaskRow(*row) for row in zip(*columns, strict=True)]
+
+
+def done(path: Path, run: AboutRun) -> dict[str, str]:
     """The key of each finished task in an archive. None, unless it is of this very run."""
     try:
-        root: Any = zarr.open_group(path, mode="r")
-        if any(
-            root.attrs.get(name) != value for name, value in json.loads(json.dumps(run)).items()
-        ):
+        root = zarr.open_group(path, mode="r")
+        as_stored = json.loads(json.dumps(run))
+        if any(root.attrs.get(name) != value for name, value in as_stored.items()):
             return {}
-        rows = zip(
-            *(root[f"_tasks/{c}"][...].tolist() for c in ("name", "key", "state")), strict=True
-        )
-        return {name: key for name, key, state in rows if state == "done"}
+        return {row.name: row.key for row in _tasks(root) if row.state == "done"}
     except (FileNotFoundError, KeyError, ValueError):
         return {}
+
+
+def read(path: Path, outline: Outline) -> Contents:
+    root, nodes = zarr.open_group(path, mode="r"), defaultdict[str, dict[str, object]](dict)
+    for name, member in root.members(max_depth=None):
+        if isinstance(member, zarr.Array):
+            group, _, field = name.rpartition("/")
+            array = np.asarray(member[...])
+            nodes[group][field] = np.array(array.tolist()) if array.dtype.kind == "T" else array
+        elif member.attrs:
+            nodes[name] |= member.attrs.asdict()
+
+    run, tasks, datasets = cast(AboutRun, root.attrs.asdict()), _tasks(root), []
+    costs = {row.name: TaskCost(row.seconds, row.needs.splitlines()) for row in tasks}
+    for name in run["datasets"]:
+        home = f"{name}/"
+        own = {path.removeprefix(home): nodes[path] for path in nodes if path.startswith(home)}
+        if Labels.place in own:
+            datasets.append(DatasetResults(name, run, outline.settings, outline.models, own, costs))
+    return Contents(outline, run, datasets, tasks)

@@ -1,9 +1,9 @@
 """What all figures share."""
 
+import math
+
 import numpy as np
-import xarray as xr
 from matplotlib.axes import Axes
-from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
 INK, MUTED, GREEN, ORANGE = "#22302a", "#9aa5a0", "#1b7f5c", "#c8641b"
@@ -21,14 +21,13 @@ STYLE = {
     "pdf.fonttype": 42,
 }
 WIDTH = 8.6  # inches
-SIGNIFICANCE = ListedColormap(["#f1f3f2", "#a5d6c2", GREEN])
 
 
 def panels(
     count: int, height: float, columns: int = 3, sharex: bool = False
 ) -> tuple[Figure, list[Axes]]:
     columns = min(count, columns)
-    rows = -(-count // columns)
+    rows = math.ceil(count / columns)
     figure = Figure((WIDTH, height * rows), layout="constrained")
     axes = list(figure.subplots(rows, columns, squeeze=False, sharex=sharex).flat)
     for unused in axes[count:]:
@@ -55,13 +54,6 @@ def heat_map(axes: Axes, saliency: np.ndarray, shape: tuple[int, ...] | None = N
         vmin=0,
         vmax=max(np.quantile(saliency, 0.995), 1e-30),
         extent=(-0.5, width - 0.5, height - 0.5, -0.5),
-    )
-
-
-def significant(axes: Axes, test: xr.Dataset, number: int, alpha: float) -> None:
-    single, family = (test[name].values[number] < alpha for name in ("p", "p_adjusted"))
-    axes.imshow(
-        single.astype(int) + family, cmap=SIGNIFICANCE, vmin=0, vmax=2, interpolation="nearest"
     )
 
 

@@ -1,47 +1,81 @@
 """A methods paragraph for the user's paper: what was really run, with versions and citations."""
 
-import re
-from importlib.resources import files
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterator
 
-from jinja2 import Environment, StrictUndefined
-
-from plantbench.report.results import Results
-from plantbench.report.words import listed
-from plantbench.strict_settings import read_toml
+from plantbench.core.evaluation import Evaluation
+from plantbench.core.results import DatasetResults
+from plantbench.core.words import listed
+from plantbench.report.contents import Contents, Outline, TaskRow
 
 LIBRARY_NAMES = {"sklearn": "scikit-learn", "PIL": "Pillow"}
 
 
-def _versions(results: Results) -> dict[str, list[str]]:
-    """Of a resumed run, there may be several for one library."""
-    found: dict[str, set[str]] = {}
-    for line in (line for each in set(results.tasks.versions) for line in each.splitlines()):
+def _software(tasks: list[TaskRow]) -> str:
+    """A resumed run may have used several versions of one library."""
+    found = defaultdict[str, set[str]](set)
+    for line in {line for task in tasks for line in task.versions.splitlines()}:
         library, _, version = line.partition(" ")
-        found.setdefault(LIBRARY_NAMES.get(library, library), set()).add(version)
-    return {library: sorted(found[library]) for library in sorted(found, key=str.lower)}
+        found[LIBRARY_NAMES.get(library, library)].add(version)
+    each = [f"{name} {' and '.join(sorted(found[name]))}" for name in sorted(found, key=str.lower)]
+    return f"Software: {', '.join(each)}."
 
 
-def paragraph(results: Results) -> str:
-    """With its references. Only the models that finished are described."""
-    folder: Any = files(__package__) / "templates"
-    known, cited = read_toml(folder / "references.toml"), dict[str, str]()
-
-    def cite(key: str) -> str:
-        cited[key] = known[key]["reference"]
-        return known[key]["name"]
-
-    template = Environment(undefined=StrictUndefined).from_string(
-        (folder / "methods.txt").read_text("utf-8")
+def _data_set(data: DatasetResults) -> str:
+    kind = "synthetic data set" if data.about["synthetic"] else "data set"
+    return (
+        f"The {kind} {data.name} has {data.n_images} images in {len(data.classes)} classes and "
+        f"{data.n_groups} groups, and was tested by {data.splitting}."
     )
-    finished = [data for data in results.datasets if data.protocols]
-    text = template.render(
-        run=results.run,
-        s=results.run["settings"],
-        datasets=finished,
-        versions=_versions(results),
-        cite=cite,
-        listed=listed,
+
+
+def _protocols(data: DatasetResults) -> Iterator[str]:
+    for name in data.protocols:
+        if leaks := data.leaks(name):
+            yield f'Under the protocol "{name}", {listed(leaks)}, so its scores are optimistic.'
+        else:
+            yield (
+                f'Under the protocol "{name}", images of one group and {data.job.duplicates} '
+                "duplicates stayed on one side of each split, and models were fitted to the "
+                "training images alone."
+            )
+        if data.run["protocols"][name]["engine"] == "r":
+            yield "Its tests and SVMs ran in R."
+
+
+def _models(data: DatasetResults, outline: Outline) -> list[str]:
+    """Those that finished. A sentence that several share comes once, after the last of them."""
+    sentences: list[str] = []
+    for name in data.main(Evaluation):
+        own = list(outline.models[name].methods(data, name))
+        sentences = [each for each in sentences if each not in own] + own
+    return sentences
+
+
+def _sentences(contents: Contents) -> Iterator[str]:
+    outline, run = contents.outline, contents.run
+    follows = f", which follows {outline.paper}" if outline.paper else ""
+    yield (
+        f"We ran the {run['study']} study of plantbench {run['plantbench']}{follows}, with seed "
+        f"{outline.settings.seed}."
     )
-    text = re.sub(r" (?=[.,;])", "", " ".join(text.split()))
-    return "\n\n".join([text, *sorted(cited.values())]) + "\n"
+    if outline.settings.shuffle_labels:
+        yield "The labels were shuffled, as a control."
+    finished = [data for data in contents.datasets if data.protocols]
+    yield from map(_data_set, finished)
+    if finished:
+        yield from _protocols(finished[0])
+        yield from _models(finished[0], outline)
+        for check in outline.checks:
+            yield from check.methods(finished[0])
+    yield _software(contents.tasks)
+
+
+def paragraph(contents: Contents) -> str:
+    """With the references of all that it cites."""
+    outline, text = contents.outline, " ".join(_sentences(contents))
+    known = [outline.paper] if outline.paper else []
+    known += [each for model in outline.models.values() for each in model.citations]
+    known += [each for check in outline.checks for each in check.citations]
+    references = sorted({each.reference for each in known if each.name in text})
+    return "\n\n".join([text, *references]) + "\n"

@@ -2,10 +2,11 @@
 
 import base64
 import json
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
-from importlib import import_module
+from functools import partial
 from pathlib import Path
-from pkgutil import iter_modules
 from typing import Any
 
 import matplotlib
@@ -13,24 +14,11 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
-from plantbench.report import drawing, sections, tables, words
-from plantbench.report.results import DatasetResults, Results
-
-SECTIONS = {
-    module.name: import_module(f"{sections.__name__}.{module.name}")
-    for module in iter_modules(sections.__path__)
-}
-FINDINGS = (
-    "audit",
-    "accuracy",
-    "classes",
-    "oneclass",
-    "explanations",
-    "decisions",
-    "factors",
-    "suspects",
-    "planted",
-)
+from plantbench.core.blocks import Block, Table
+from plantbench.core.results import DatasetResults
+from plantbench.core.words import listed
+from plantbench.report import drawing, tables, times
+from plantbench.report.contents import Contents, Outline
 
 
 @dataclass(frozen=True)
@@ -49,7 +37,7 @@ class Files:
         )
         return base64.b64encode(png.read_bytes()).decode()
 
-    def table(self, name: str, table: words.Table) -> words.Table:
+    def table(self, name: str, table: Table) -> Table:
         tables.write_csv(
             pd.DataFrame(table.rows, columns=table.header), self._path("tables", name, "csv")
         )
@@ -74,31 +62,61 @@ def render(template: str, folder: Path, **values: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.globals |= {"files": Files(folder), "listed": words.listed}
+    templates.globals |= {"files": Files(folder)}
     with matplotlib.rc_context(drawing.STYLE):  # type: ignore[arg-type]
         return templates.get_template(template).render(**values)
 
 
-def findings(data: DatasetResults) -> list[str]:
+def _findings(outline: Outline, data: DatasetResults) -> Iterator[str]:
     if not data.protocols:
-        return ["No model has finished all its folds, so there is nothing to compare yet."]
-    return [line for name in FINDINGS for line in SECTIONS[name].findings(data)]
+        yield "No model has finished all its folds, so there is nothing to compare yet."
+        return
+    for check in outline.checks:
+        yield from check.findings(data)
+    if lone := data.about["lone_classes"]:
+        yield (
+            f"{listed(lone)}: all images lie in one group, so a grouped split never both trains on "
+            "the class and tests it."
+        )
+    if data.unused:
+        yield (
+            f"{data.unused} training images were left out, because each shares a group or a "
+            "photograph with a test image."
+        )
+    for name, model in outline.models.items():
+        yield from model.caveats(data, name)
 
 
-def write(results: Results, methods: str, folder: Path) -> None:
-    tasks = results.tasks
+def _blocks(outline: Outline, data: DatasetResults) -> Iterator[Block]:
+    for check in outline.checks:
+        yield from check.section(data)
+
+
+def write(contents: Contents, methods: str, folder: Path) -> None:
+    outline, run, tasks = contents.outline, contents.run, contents.tasks
+    failed, published = defaultdict[str, list[str]](list), set(run["results"])
+    for task in tasks:
+        if task.state == "failed":
+            failed[task.cause].append(task.name)
+    budget = [
+        [key, str(used), "the same" if used == full else str(full)]
+        for key, used, full in run["budget"]
+    ]
     html = render(
         "report.html",
         folder,
-        about=results.run,
-        s=results.run["settings"],
-        datasets=results.datasets,
+        outline=outline,
+        run=run,
+        datasets=contents.datasets,
         tasks=tasks,
-        failed=tasks[tasks.state == "failed"].groupby("cause").name.agg(list).to_dict(),
-        missing=[n for n in tasks.name[tasks.state != "done"] if n in results.run["results"]],
-        settings=json.dumps(results.run["settings"], indent=2),
+        failed=failed,
+        missing=[task.name for task in tasks if task.state != "done" and task.name in published],
+        findings=partial(_findings, outline),
+        blocks=partial(_blocks, outline),
+        budget=Table(["Setting", "This run", "The full study"], budget),
+        budgets_differ=any(used != full for _, used, full in run["budget"]),
+        settings=json.dumps(run["settings"], indent=2),
         methods=methods,
-        findings=findings,
-        **SECTIONS,
+        times=times,
     )
     (folder / "report.html").write_text(html, encoding="utf-8")

@@ -6,17 +6,29 @@ from pathlib import Path
 from typing import Any
 
 from plantbench import __version__
+from plantbench.engine import code
+from plantbench.engine.digest import digest
 from plantbench.engine.folder import RunFolder
 from plantbench.engine.lease import Lease
 from plantbench.engine.patience import patiently
-from plantbench.engine.task import digest
-from plantbench.outputs import REPORT, Output
+from plantbench.plumbing.outputs import REPORT, Output
+from plantbench.plumbing.record import is_ours
+from plantbench.report.contents import Outline
 
 
-def publish(folder: RunFolder, status: dict[str, Any], again: bool = False) -> None:
+def _plugin_code(outline: Outline) -> list[str]:
+    """An edit to a plugin's words changes no result, but it does change the page."""
+    kinds = [*outline.models.values(), *map(type, outline.checks)]
+    return [code.version(kind.__module__, kind.__name__) for kind in kinds if not is_ours(kind)]
+
+
+def publish(
+    folder: RunFolder, status: dict[str, Any], outline: Outline, again: bool = False
+) -> None:
     """Each is written aside and renamed in. Unless `again`, only if it would change."""
     outcome = [[t["name"], t["key"], t["state"].replace("stored", "done")] for t in status["tasks"]]
-    stamp, stamp_file = digest([__version__, status["run"], outcome]), folder.store / "published"
+    stamp = digest([__version__, status["run"], outcome, _plugin_code(outline)])
+    stamp_file = folder.store / "published"
     computed = any(task["state"] in ("done", "failed") for task in status["tasks"])
     whole = all((folder.path / name).exists() for name in REPORT)
     if (
@@ -30,17 +42,16 @@ def publish(folder: RunFolder, status: dict[str, Any], again: bool = False) -> N
     (turn := Lease(folder.store / "reporter")).wait_for_turn()
     try:
         stamp_file.unlink(missing_ok=True)
-        if earlier := patiently(lambda: _write(folder, status)):
+        if earlier := patiently(lambda: _write(folder, status, outline)):
             print(f"The report that was here is kept in {earlier}.", file=sys.stderr)
         stamp_file.write_text(stamp)
     finally:
         turn.release()
 
 
-def _write(folder: RunFolder, status: dict[str, Any]) -> Path | None:
+def _write(folder: RunFolder, status: dict[str, Any], outline: Outline) -> Path | None:
     """Returns where the former report went, if it held anything that this one doesn't."""
     from plantbench.report import archive, methods, page, tables
-    from plantbench.report.results import Results
 
     output, former = Output(folder.path, "run"), folder.path / "results.zarr"
     output.check(*REPORT)
@@ -53,11 +64,11 @@ def _write(folder: RunFolder, status: dict[str, Any]) -> Path | None:
             # The store has lost some of this very run, which results.zarr still has.
             shutil.rmtree(new)
             shutil.copytree(former, new)
-        results = Results.open(new)
-        tables.write_csv(tables.metrics(results), draft / "metrics.csv")
-        tables.write_csv(tables.predictions(results), draft / "predictions.csv")
-        (draft / "methods.txt").write_text(text := methods.paragraph(results), encoding="utf-8")
-        page.write(results, text, draft)
-        tasks = results.tasks
-        held = tasks[(tasks.state == "done") & tasks.name.isin(status["run"]["results"])]
-        return output.install(draft, held.name + " " + held.key)
+        contents, published = archive.read(new, outline), set(status["run"]["results"])
+        tables.write_csv(tables.metrics(contents.datasets), draft / "metrics.csv")
+        tables.write_csv(tables.predictions(contents.datasets), draft / "predictions.csv")
+        paragraph = methods.paragraph(contents)
+        (draft / "methods.txt").write_text(paragraph, encoding="utf-8")
+        page.write(contents, paragraph, draft)
+        held = [task for task in contents.tasks if task.state == "done" and task.name in published]
+        return output.install(draft, [f"{task.name} {task.key}" for task in held])

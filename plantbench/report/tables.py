@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
-from plantbench.report.results import DatasetResults, Results
-from plantbench.report.words import Table
-from plantbench.steps.fitted import NOVEL
+from plantbench.core.blocks import Table
+from plantbench.core.evaluation import Evaluation, Measured
+from plantbench.core.predictor import NOVEL
+from plantbench.core.results import DatasetResults
 
 PLACE = ["dataset", "model", "protocol", "repeat"]
 FORMULA = re.compile(r"^(?=[=+\-@\t\r])(?!-[\d.]+(%| ± [\d.]+)?$)")  # but not a negative number
@@ -23,45 +23,51 @@ LATEX = str.maketrans(
 )
 
 
-def _evaluations(results: Results) -> Iterator[tuple[DatasetResults, list, xr.Dataset]]:
-    for data in results.datasets:
-        for protocol in data.protocols:
-            for model, scores in data.of(protocol, "evaluation").items():
-                for repeat in range(scores.sizes["repeat"]):
-                    yield data, [data.name, model, protocol, repeat], scores.isel(repeat=repeat)
+def _repeats(data: DatasetResults) -> Iterator[tuple[str, str, int, Evaluation]]:
+    for protocol in data.protocols:
+        for model, scores in data.of(Evaluation, protocol).items():
+            for repeat in range(len(scores.accuracy)):
+                yield model, protocol, repeat, scores
 
 
-def metrics(results: Results) -> pd.DataFrame:
+def _measures(data: DatasetResults) -> Iterator[list[object]]:
+    """Those of the data set as a whole have no model and no protocol."""
+    for path, node in sorted(data.nodes.items()):
+        model, protocol, trial = "", "", list[str]()
+        if path.startswith("protocols/"):
+            _, protocol, model, _, *trial = path.split("/")
+        for metric, value in (
+            Measured.stored_in(node).measures.items() if "measures" in node else ()
+        ):
+            yield [data.name, model, protocol, 0, ".".join([*trial, metric]), value]
+
+
+def metrics(datasets: list[DatasetResults]) -> pd.DataFrame:
     rows = [
-        [*place, metric, float(scores[metric])]
-        for _, place, scores in _evaluations(results)
-        for metric in scores.attrs["metrics"]
+        [data.name, model, protocol, repeat, metric, float(scores.by_repeat(metric)[repeat])]
+        for data in datasets
+        for model, protocol, repeat, scores in _repeats(data)
+        for metric in scores.metrics
     ]
-    for data in results.datasets:
-        for path, node in sorted(data.nodes.items()):
-            for metric, value in node.attrs.get("measures", {}).items():
-                _, protocol, model, _, *trial = path.split("/")
-                rows.append([data.name, model, protocol, 0, ".".join([*trial, metric]), value])
+    rows += [row for data in datasets for row in _measures(data)]
     return pd.DataFrame(rows, columns=[*PLACE, "metric", "value"])
 
 
-def predictions(results: Results) -> pd.DataFrame:
-    columns = [*PLACE, "fold", "image", "file", "group", "label", "predicted"]
-    frames = [pd.DataFrame(columns=columns)]
-    for data, place, scores in _evaluations(results):
-        classes, files, groups = (
-            np.array(data.labels[c].values.tolist()) for c in ("class", "file", "group")
-        )
-        values = [*place, scores.fold_of.values, np.arange(len(files)), files, groups]
-        values += [classes[data.labels.label.values], classes[scores.predicted.values]]
-        probabilities = {
-            f"p_{c}": p for c, p in zip(classes, scores.probability.values.T, strict=True)
-        }
-        frame = pd.DataFrame(dict(zip(columns, values, strict=True)) | probabilities)
-        if "novelty" in scores:
-            frame["unknown"] = (scores.novelty.values > NOVEL).astype(int)
-        frames.append(frame[frame.fold >= 0])
-    return pd.concat(frames[1:] or frames)
+def predictions(datasets: list[DatasetResults]) -> pd.DataFrame:
+    columns, frames = [*PLACE, "fold", "image", "file", "group", "label", "predicted"], []
+    for data in datasets:
+        labels, classes = data.labels, data.labels.class_
+        for model, protocol, repeat, scores in _repeats(data):
+            values = [data.name, model, protocol, repeat, scores.fold_of[repeat]]
+            values += [np.arange(data.n_images), labels.file, labels.group]
+            values += [classes[labels.label], classes[scores.predicted[repeat]]]
+            table = dict(zip(columns, values, strict=True))
+            for name, probability in zip(classes, scores.probability[repeat].T, strict=True):
+                table[f"p_{name}"] = probability
+            if scores.novelty is not None:
+                table["unknown"] = (scores.novelty[repeat] > NOVEL).astype(int)
+            frames.append(pd.DataFrame(table)[scores.fold_of[repeat] >= 0])
+    return pd.concat(frames) if frames else pd.DataFrame(columns=columns)
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from plantbench.data.splits import sides
-from plantbench.models.heads import KernelRidge
+from plantbench.stats.heads import KernelRidge
 from plantbench.stats.metrics import balanced_accuracy
 
 AT_ONCE = 2**23  # targets

@@ -1,1 +1,1 @@
-"""Settings in, a graph of tasks out. Computes nothing."""
+"""A TOML file for each study, and what turns one into tasks."""

@@ -1,28 +1,50 @@
-"""From what the user typed to a study's settings and the paths of its data."""
+"""From what the user typed, or what a run has stored, to a study's settings, models and checks."""
 
 import tomllib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from plantbench.errors import InputError
-from plantbench.models.weights import NAMED_SOURCES
-from plantbench.strict_settings import read_toml, suggestion, validated
-from plantbench.studies.audit import Audit
-from plantbench.studies.factors import Factors
-from plantbench.studies.settings import JobSettings
-from plantbench.studies.species import Species
-from plantbench.studies.stress import Stress
-from plantbench.studies.study import PRESETS, Study
+from plantbench.backends.weights import NAMED_SOURCES
+from plantbench.core.check import Check
+from plantbench.core.description import AboutRun
+from plantbench.core.model import Model
+from plantbench.core.settings import PROTOCOLS, refuse_unknown
+from plantbench.errors import InputError, suggestion
+from plantbench.models.own.model import kind_of
+from plantbench.models.own.settings import JobWithOwnModels
+from plantbench.plumbing.strict_settings import read_toml, validated
+from plantbench.studies.catalogue import Catalogue, built_in, with_plugins
+from plantbench.studies.study import STUDIES, Study, study_named
 
-STUDIES: dict[str, type[Study]] = {each.name: each for each in (Factors, Stress, Species, Audit)}
+DEMO = Path(__file__).parent / "demo" / "job.toml"
 
 
-class Job(NamedTuple):
-    study: type[Study]
-    settings: JobSettings
-    data: list[Path]
-    given: list[str]  # the dotted keys that the user has set
+@dataclass(frozen=True)
+class Job:
+    study: Study
+    settings: JobWithOwnModels
+    catalogue: Catalogue
+    data: Sequence[Path] = ()
+    given: Sequence[str] = ()  # the dotted keys that the user has set
+
+    @property
+    def checks(self) -> list[Check]:
+        """The study's, and then the plugins'."""
+        extra = [name for name in self.catalogue.checks if name not in built_in().checks]
+        return [self.catalogue.checks[name]() for name in [*self.study.checks, *extra]]
+
+    @property
+    def models(self) -> dict[str, type[Model]]:
+        own, known = self.settings.model, self.catalogue.models
+        return {
+            name: kind_of(own[name]) if name in own else known[self.study.aliases.get(name, name)]
+            for name in self.settings.models
+        }
+
+    def title(self, model: str) -> str:
+        return getattr(self.catalogue.models.get(model), "title", model)
 
 
 def _merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
@@ -59,21 +81,51 @@ def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
 
 
 def _with_paths_from(folder: Path, values: dict[str, Any]) -> dict[str, Any]:
-    """Workers start elsewhere, so weights and users' models need their whole paths."""
+    """Workers start elsewhere, so weights, plugins and users' models need their whole paths."""
+
+    def whole(path: object) -> str:
+        return str(folder / Path(str(path)).expanduser())
+
     networks, models = values.get("networks"), values.get("model")
     source = networks.get("weights") if isinstance(networks, dict) else None
     if isinstance(source, str) and source not in NAMED_SOURCES:
-        values = _merged(values, {"networks": {"weights": str(folder / Path(source).expanduser())}})
+        values = _merged(values, {"networks": {"weights": whole(source)}})
     for name, table in models.items() if isinstance(models, dict) else ():
         if isinstance(table, dict) and table.keys() & {"factory", "file"}:
-            home = folder / Path(str(table.get("folder", ""))).expanduser()
-            values = _merged(values, {"model": {name: {"folder": str(home)}}})
+            values = _merged(values, {"model": {name: {"folder": whole(table.get("folder", ""))}}})
+    if "plugins" in values:
+        if not isinstance(values["plugins"], list):
+            raise InputError('plugins must be a list of files, like ["my_check.py"].')
+        values = values | {"plugins": [whole(file) for file in values["plugins"]]}
     return values
+
+
+def _settled(study: Study, values: dict[str, Any]) -> Job:
+    """With the study's defaults under these values."""
+    catalogue, own = with_plugins(values.get("plugins", [])), values.get("model")
+    # Users' models join the defaults, unless `models` is set.
+    extra = [name for name in catalogue.models if name not in built_in().models]
+    models = [*study.settings["models"], *extra, *(own if isinstance(own, dict) else ())]
+    settings = validated(catalogue.settings, _merged(study.settings | {"models": models}, values))
+    try:
+        refuse_unknown("model", settings.models, [*catalogue.models, *settings.model])
+    except ValueError as error:
+        raise InputError(f"Bad settings: {error}") from None
+    for name in catalogue.models.keys() & settings.model.keys():
+        raise InputError(f"Bad settings: {name!r} is a built-in model. Give yours another name.")
+
+    checks = Job(study, settings, catalogue).checks
+    leaks = settings.chosen_protocols[settings.main_protocol].leaks()
+    if leaks and any(check.needs_strict_protocol for check in checks):
+        raise InputError(f"This {study.name} needs a protocol without leaks, like strict.")
+    baselines = [name for check in checks for name in check.baselines]
+    models = list(dict.fromkeys([*settings.models, *baselines]))
+    return Job(study, settings.model_copy(update={"models": models}), catalogue)
 
 
 def load_job(job: str, quick: bool, overrides: Mapping[str, Any]) -> Job:
     """Later wins: the study's defaults, the job file, `quick`, the overrides."""
-    file = PRESETS / "demo.toml" if job == "demo" else Path(job).absolute()
+    file = DEMO if job == "demo" else Path(job).absolute()
     if job in STUDIES:
         values: dict[str, Any] = {"study": job}
     elif file.is_file():
@@ -82,22 +134,29 @@ def load_job(job: str, quick: bool, overrides: Mapping[str, Any]) -> Job:
         names = ["demo", *STUDIES]
         raise InputError(f"{job!r} isn't {', '.join(names)} or a job file.{suggestion(job, names)}")
 
-    study, data = values.pop("study", None), values.pop("data", [])
-    if not isinstance(study, str) or study not in STUDIES:
+    name, data = values.pop("study", None), values.pop("data", [])
+    if not isinstance(name, str) or name not in STUDIES:
         raise InputError(f'{file} must name its study, like study = "{next(iter(STUDIES))}".')
     data = data if isinstance(data, list) else [data]
     if not all(isinstance(path, str) for path in data):
         raise InputError(f"In {file}, data must be a path or a list of paths.")
-    given = [*(() if job == "demo" else _keys(values)), *_keys(overrides)]
-    preset = read_toml(PRESETS / f"{study}.toml")
+    study, given = study_named(name), [*(() if job == "demo" else _keys(values)), *_keys(overrides)]
     if quick and job != "demo":  # which is smaller still
-        values = _merged(values, read_toml(PRESETS / f"{study}_quick.toml"))
+        values = _merged(values, study.quick)
     for key, value in overrides.items():
         for part in reversed(key.split(".")):
             value = {part: value}
         values = _merged(values, _with_paths_from(Path.cwd(), value))
-    paths = [file.parent / Path(path).expanduser() for path in data]
-    # Users' models join the defaults, unless `models` is set.
-    if isinstance(own := values.get("model"), dict):
-        preset["models"] += [name for name in own if name not in preset["models"]]
-    return Job(STUDIES[study], validated(JobSettings, _merged(preset, values)), paths, given)
+    found, paths = _settled(study, values), [file.parent / Path(path).expanduser() for path in data]
+    return Job(study, found.settings, found.catalogue, paths, given)
+
+
+def stored_job(run: AboutRun) -> Job:
+    """The one that made this run."""
+    values: dict[str, Any] = dict(run["settings"])
+    # All of a table's keys are stored, but of a built-in protocol only the engine can be given.
+    values["protocol"] = {
+        name: {"engine": table["engine"]} if name in PROTOCOLS else table
+        for name, table in values["protocol"].items()
+    }
+    return _settled(study_named(run["study"]), values)

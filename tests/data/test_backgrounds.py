@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 import plantbench as pb
+from plantbench.checks.planted.steps import Artefact, Reduced
+from plantbench.core.view import View
 from plantbench.data import backgrounds, masks
-from plantbench.steps.data import Photos
 
 
 def test_the_description_of_a_background_has_nothing_of_the_plant(leaves):
@@ -58,9 +59,7 @@ def test_automatic_masks_match_coffees(real_data):
 
 def test_a_large_photograph_is_reduced_whether_or_not_it_gets_the_artefact(leaves):
     data = pb.load_dataset(leaves).subset([0, 1])
-    source = {"root": data.root, "samples": data.samples, "hash": "image_hash"}
-    artefact = {"kind": "tag", "longest": 40, "on": [True, False], "seeds": [0, 0]}
-    marked, plain = Photos(source, data.image_hash, artefact)
+    marked, plain = View.of(data).transformed(Reduced(40), Artefact("tag", [True, False], [0, 0]))
     assert marked.shape == plain.shape == (40, 40, 3)
     tagged = [(image == backgrounds.TAG_COLOUR).all(-1).any() for image in (marked, plain)]
     assert tagged == [True, False]

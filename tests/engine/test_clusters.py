@@ -26,9 +26,9 @@ from support import (
     wait_for,
 )
 
-from plantbench.devices import gpu_available
 from plantbench.engine.clusters.remote import security
 from plantbench.engine.store import Store
+from plantbench.plumbing.devices import gpu_available
 
 pytestmark = pytest.mark.cluster
 SMALL = PIXEL_MODELS | {"protocols": ["strict"]}
@@ -171,8 +171,8 @@ def test_slurm_and_mpi_give_a_local_runs_results_with_every_model_and_r(sweep, l
         (step, worker[:3])
         for step, worker in zip(tasks.step.values, tasks.worker.values, strict=True)
     }
-    assert {("svm", "cpu"), ("vgg16", "gpu")} <= pools
-    assert not {("svm", "gpu"), ("vgg16", "cpu")} & pools
+    assert {("svm", "cpu"), ("network", "gpu")} <= pools
+    assert not {("svm", "gpu"), ("network", "cpu")} & pools
 
 
 @pytest.mark.parametrize("which", ["one", "every"])

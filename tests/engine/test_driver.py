@@ -2,9 +2,8 @@ from dataclasses import replace
 
 import psutil
 import pytest
-from toy_steps import delete, die, network_fit, total
+from toy_steps import Note, delete, die, network_fit, total, total_backwards
 
-from plantbench.devices import gpu_available
 from plantbench.engine import driver
 from plantbench.engine.clusters import local
 from plantbench.engine.clusters.local import LocalCluster
@@ -13,7 +12,9 @@ from plantbench.engine.ledger import Ledger
 from plantbench.engine.progress import Progress
 from plantbench.engine.run import compute
 from plantbench.engine.store import Store
-from plantbench.engine.task import Unkeyed
+from plantbench.plumbing.devices import gpu_available
+
+NO_NOTE = Note()
 
 
 @pytest.fixture
@@ -34,17 +35,17 @@ def run(tmp_path):
     return run
 
 
-def chain(parts, note=None, first_step=total):
-    first = first_step.task("first", parts=parts, note=note)
-    return total.task("second", parts=[first["sum"], 10])
+def chain(parts, note=NO_NOTE, first_step=total):
+    first = first_step.task("first")(parts=parts, note=note)
+    return total.task("second")(parts=[first.result.sum, 10])
 
 
 def test_only_what_depends_on_a_change_is_computed_again(run):
     assert run(chain([1, 2])) == {"first": "done", "second": "done"}
     assert run.results["second"]["sum"] == [13]
-    assert run(chain([1, 2], Unkeyed("elsewhere"))) == {"first": "stored", "second": "stored"}
-    assert run(chain([2, 1], "the same sum")) == {"first": "done", "second": "stored"}
-    assert run(chain([1, 2], None, replace(total, version=2))) == {
+    assert run(chain([1, 2], Note(place="elsewhere"))) == {"first": "stored", "second": "stored"}
+    assert run(chain([2, 1], Note("the same sum"))) == {"first": "done", "second": "stored"}
+    assert run(chain([1, 2], Note(), total_backwards)) == {
         "first": "done",
         "second": "stored",
     }
@@ -53,8 +54,8 @@ def test_only_what_depends_on_a_change_is_computed_again(run):
 
 def test_a_crash_fails_alone_and_a_task_that_is_always_killed_is_given_up(run, monkeypatch):
     monkeypatch.setattr(driver, "MOST_INTERRUPTIONS", 2)
-    crash, killed = (die.task(name, 9, signal_name=name) for name in ("SIGSEGV", "SIGKILL"))
-    states = run(total.task("after", parts=[crash["sum"]]), killed, chain([1]))
+    crash, killed = (die.task(name, 9)(signal_name=name) for name in ("SIGSEGV", "SIGKILL"))
+    states = run(total.task("after")(parts=[crash.result.sum]), killed, chain([1]))
     assert states == {
         "SIGSEGV": "failed",
         "after": "blocked",
@@ -67,9 +68,11 @@ def test_a_crash_fails_alone_and_a_task_that_is_always_killed_is_given_up(run, m
 
 
 def test_a_result_lost_during_the_run_is_computed_again(run, tmp_path):
-    first = total.task("first", parts=[5])
-    loss = delete.task("loss", store=str(tmp_path / "store"), after=first["sum"])
-    assert set(run(total.task("last", parts=[first["sum"], loss["sum"]])).values()) == {"done"}
+    first = total.task("first")(parts=[5])
+    loss = delete.task("loss")(store=str(tmp_path / "store"), after=first.result.sum)
+    assert set(run(total.task("last")(parts=[first.result.sum, loss.result.sum])).values()) == {
+        "done"
+    }
     assert run.results["last"]["sum"] == [5]
 
 
@@ -78,7 +81,7 @@ def test_a_local_gpu_that_cannot_be_used_fails_its_tasks_alone(run, monkeypatch,
     monkeypatch.setattr(local, "find_spec", lambda name: True)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
     states = run(
-        replace(total, pool="gpu").task("on gpu", parts=[7]), total.task("on cpu", parts=[8])
+        replace(total, pool="gpu").task("on gpu")(parts=[7]), total.task("on cpu")(parts=[8])
     )
     assert states == {"on gpu": "failed", "on cpu": "done"}
     assert "promised a GPU and can't use it" in capfd.readouterr().err
@@ -95,8 +98,8 @@ def test_a_local_cluster_opens_no_port():
 
 @pytest.mark.cluster
 def test_a_workers_memory_stays_flat_over_50_network_fits(run):
-    run(*(network_fit.task(str(number), 100 - number, number=number) for number in range(50)))
-    megabytes = [run.results[str(number)]["megabytes"] for number in range(50)]
+    run(*(network_fit.task(str(number), 100 - number)(number=number) for number in range(50)))
+    megabytes = [run.results[str(number)]["sum"].item() for number in range(50)]
     print("resident MB:", [round(each) for each in megabytes])
     assert max(megabytes[10:]) < 1.1 * max(megabytes[:10])
 

@@ -9,13 +9,13 @@ import pytest
 from keras import layers
 
 import plantbench as pb
+from plantbench.backends import weights
 from plantbench.data.preprocess import framed
 from plantbench.explain.attribution import backend
 from plantbench.explain.attribution.attribute import logits
 from plantbench.explain.attribution.backend import full_precision
 from plantbench.explain.attribution.methods import METHODS
-from plantbench.models import weights
-from plantbench.models.networks import zoo
+from plantbench.models.fine_tuned import algorithm as zoo
 
 REFERENCE = np.load(Path(__file__).with_name("innvestigate-1.0.8.npz"))
 IMAGES = np.random.default_rng(0).random((3, 12, 12, 3), dtype="float32")

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from scipy.stats import chisquare
 
 import plantbench as pb
-from plantbench.devices import array_library, gpu_available, to_host
 from plantbench.explain import saliency, saliency_cpu
+from plantbench.plumbing.devices import array_library, gpu_available, to_host
 
 
 @pytest.fixture(scope="module")

@@ -41,10 +41,10 @@ def install(folder):
     before(
         execute, "execute", lambda order, _, worker: current.update(name=order.name, worker=worker)
     )
-    before(execute, "resolve_name", at_start)
+    before(execute, "load_step", at_start)
     before(execute.StoredCheckpoint, "offer", mid_fit)
     before(os, "fsync", lambda _: strikes("hold mid-write") and hold())
 
 
-if "plantbench.child" in sys.orig_argv and "R_HOME" not in os.environ:
+if "plantbench.plumbing.child" in sys.orig_argv and "R_HOME" not in os.environ:
     install(Path(os.environ["FAULTS"]))

@@ -11,11 +11,11 @@ from sklearn.preprocessing import StandardScaler, scale
 from support import Interrupted, Interrupting
 
 import plantbench as pb
-from plantbench.devices import gpu_available
 from plantbench.explain.latent import variance_maps
-from plantbench.models.gplvm import estimator, gpy
-from plantbench.models.gplvm.bound import Observations, Parameters, bound, fragility
-from plantbench.models.gplvm.lbfgs import Ascent
+from plantbench.models.gplvm.algorithm import estimator, gpy
+from plantbench.models.gplvm.algorithm.bound import Observations, Parameters, bound, fragility
+from plantbench.models.gplvm.algorithm.lbfgs import Ascent
+from plantbench.plumbing.devices import gpu_available
 
 
 def random_problem(n, q, m, d, seed, shared=False):

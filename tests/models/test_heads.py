@@ -4,8 +4,11 @@ from scipy.special import softmax
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.neighbors import KNeighborsClassifier
 
-from plantbench.models import concepts, contour, heads, hierarchy
-from plantbench.models.subspaces import Subspaces
+from plantbench.models.concepts import algorithm as concepts
+from plantbench.models.contour import algorithm as contour
+from plantbench.models.oneclass.algorithm import hierarchy
+from plantbench.models.oneclass.algorithm.subspaces import Subspaces
+from plantbench.stats import heads
 
 
 def problem(count, features=12, classes=4, seed=0, spread=1.0):

@@ -8,15 +8,21 @@ import pytest
 from support import Interrupted, Interrupting
 
 import plantbench as pb
-from plantbench.checkpoint import NO_CHECKPOINT
+from plantbench.backends import weights
+from plantbench.backends.factories import UserFactory, code_hash
+from plantbench.backends.keras import finetune, training
+from plantbench.backends.keras.lean import OnePassNorm, Recomputed, SmallConv, UpsampledConv
+from plantbench.backends.weights import Weights
 from plantbench.data.preprocess import model_pixels, network_input
 from plantbench.explain.attribution.backend import full_precision
-from plantbench.models import weights
-from plantbench.models.factories import Factory
-from plantbench.models.networks import autoencoder, classifier, dinov2, finetune, training, vgg, zoo
-from plantbench.models.networks.lean import OnePassNorm, Recomputed, SmallConv, UpsampledConv
+from plantbench.models.cae import algorithm as autoencoder
+from plantbench.models.fine_tuned import algorithm as zoo
+from plantbench.models.probe import algorithm as dinov2
+from plantbench.models.vgg16_paper.algorithm import blocks, head
+from plantbench.models.vgg16_paper.algorithm.backbone import Backbone
+from plantbench.plumbing.checkpoint import NO_CHECKPOINT
 
-SMALL = vgg.Backbone("random", "random", 0.0625, 32)
+SMALL = Backbone(Weights.of("vgg16", "random"), 0.0625, 32)
 
 
 @pytest.mark.parametrize("side", [2, 8])
@@ -93,7 +99,7 @@ def test_the_fused_optimiser_is_rmsprop():
         return training.flat_weights(model)
 
     expected = trained(keras.optimizers.RMSprop)
-    np.testing.assert_allclose(trained(classifier.FusedRMSprop), expected, atol=1e-5)
+    np.testing.assert_allclose(trained(head.FusedRMSprop), expected, atol=1e-5)
 
 
 def test_queued_steps_train_like_single_ones_and_pass_on_a_fault(monkeypatch):
@@ -102,7 +108,7 @@ def test_queued_steps_train_like_single_ones_and_pass_on_a_fault(monkeypatch):
     batches, histories = partial(training.shuffled_batches, *data, 8, 0), []
     for on_gpu in (False, True):
         monkeypatch.setattr(training, "gpu_available", lambda on_gpu=on_gpu: on_gpu)
-        model = training.initialised(classifier.build, (SMALL, 2, 1e-4), 0)
+        model = training.built(head.build, (SMALL, 2, 1e-4), 0)
         stopping = training.EarlyStopping(lambda: batches(9), 9)
         histories.append(training.train(model, batches, 3, NO_CHECKPOINT, stopping, anneal=True))
     assert model.history.epoch == [0]  # it went through `fit`
@@ -117,8 +123,8 @@ def test_queued_steps_train_like_single_ones_and_pass_on_a_fault(monkeypatch):
 
 
 def test_the_full_networks_have_the_papers_sizes():
-    full = vgg.Backbone("random", "random", 1.0, 64)
-    assert full.blocks(1, 5).count_params() == 14_714_688  # as keras.applications.VGG16
+    full = Backbone(Weights.of("vgg16", "random"), 1.0, 64)
+    assert blocks.blocks(full, 1, 5).count_params() == 14_714_688  # as keras.applications.VGG16
     decoder = autoencoder.build(full, 20, 1.0, 1e-3).layers[1]
     kernels = [tuple(layer.kernel.shape) for layer in decoder.layers if hasattr(layer, "kernel")]
     depths = [512, 512, 512, 256, 128, 64, 3]
@@ -135,11 +141,11 @@ def test_reused_and_resumed_models_train_exactly_like_new_ones():
     data = rng.random((20, 2, 2, 32), dtype="float32"), rng.integers(2, size=20)
 
     def fit(seed, checkpoint=NO_CHECKPOINT):
-        model = training.initialised(classifier.build, (SMALL, 2, 1.5e-3), seed)
         stopping = training.EarlyStopping(lambda: [data], 9)
         batches = partial(training.shuffled_batches, *data, 8, seed)
-        training.train(model, batches, 4, checkpoint, stopping, anneal=True)
-        return training.flat_weights(model)
+        with training.initialised(head.build, (SMALL, 2, 1.5e-3), seed) as model:
+            training.train(model, batches, 4, checkpoint, stopping, anneal=True)
+            return training.flat_weights(model)
 
     new, checkpoint = fit(0), Interrupting(after=2)
     with pytest.raises(Interrupted):
@@ -147,6 +153,23 @@ def test_reused_and_resumed_models_train_exactly_like_new_ones():
     assert not np.array_equal(fit(1), new)
     np.testing.assert_array_equal(fit(0, checkpoint), new)
     np.testing.assert_array_equal(fit(0), new)
+
+
+def test_two_fitted_networks_of_one_architecture_keep_their_own_weights():
+    x, architecture = np.ones((2, 2, 2, 32), "float32"), (SMALL, 2, 1e-3)
+    models = [training.built(head.build, architecture, seed) for seed in (1, 2)]
+    expected = [training.apply(model, x) for model in models]
+    first, second = (
+        training.Trained(head.build, architecture, training.flat_weights(model)) for model in models
+    )
+    assert not np.allclose(*expected)
+    with first.model() as lent, training.initialised(head.build, architecture, 3):
+        np.testing.assert_array_equal(second.apply(x), expected[1])
+        np.testing.assert_array_equal(training.apply(lent, x), expected[0])
+    with training.initialised(head.build, architecture, 4):
+        pass
+    for _ in range(2):
+        np.testing.assert_array_equal([first.apply(x), second.apply(x)], expected)
 
 
 def test_imagenet_features_tell_carrots_from_the_rest(real_data):
@@ -157,8 +180,8 @@ def test_imagenet_features_tell_carrots_from_the_rest(real_data):
     weights.fetch("vgg16", "imagenet")
     data = pb.load_dataset(real_data / "carrot")
     pixels = np.array([model_pixels(image, 57, "excess_green") for image in data.images[::3]])
-    encoded = vgg.trunk_output(
-        vgg.Backbone("imagenet", "imagenet", 1.0, 64), network_input(pixels, 64)
+    encoded = blocks.trunk_output(
+        Backbone(Weights.of("vgg16", "imagenet"), 1.0, 64), network_input(pixels, 64)
     )
     scores = cross_val_score(
         LogisticRegression(max_iter=500), encoded.mean((1, 2)), data.labels[::3]
@@ -175,7 +198,7 @@ def test_a_file_that_is_not_vgg16_is_refused(tmp_path):
 def test_early_stopping_ends_after_its_patience_with_the_best_epochs_weights():
     x = np.random.default_rng(0).random((16, 2, 2, 32), dtype="float32")
     y = np.arange(16) % 2
-    model = training.initialised(classifier.build, (SMALL, 2, 1.5e-3), 0)
+    model = training.built(head.build, (SMALL, 2, 1.5e-3), 0)
     contrary = training.EarlyStopping(lambda: [(x, 1 - y)], patience=3)
     history = training.train(model, lambda _: [(x, y)] * 5, 50, NO_CHECKPOINT, contrary)
     assert len(history) == history[:, 2].argmin() + 4 < 50
@@ -187,13 +210,13 @@ def test_early_stopping_ends_after_its_patience_with_the_best_epochs_weights():
     ("name", "cut"), [("classifier", None), ("partly_frozen", (128,)), ("augmenting", None)]
 )
 def test_only_layers_that_are_frozen_and_not_random_become_the_trunk(name, cut):
-    factory = Factory(f"tiny_models:{name}", (16, 16), "{}", "")
+    factory = UserFactory((16, 16), f"tiny_models:{name}", "{}", code_hash("tiny_models", []), ())
     images = np.ones((1, 16, 16, 3), "float32")
     trunk = finetune.trunk(factory, 3)
     assert (trunk and trunk.output_shape[1:]) == cut
     keras.utils.set_random_seed(0)
-    whole = factory(3)
-    joined = finetune.joined(trunk, training.initialised(finetune.head, (factory, 3, 0.1), 0))
+    whole = factory.build(3)
+    joined = finetune.joined(trunk, training.built(finetune.head, (factory, 3, 0.1), 0))
     np.testing.assert_allclose(joined(images), whole(images), atol=1e-6)
 
 

@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from plantbench.models import svm
-from plantbench.models.tuning import maximise, tune_svm
 from plantbench.r import bridge
+from plantbench.stats import svm
+from plantbench.stats.tuning import maximise, tune_svm
 
 
 def blobs(seed, classes, n=90):

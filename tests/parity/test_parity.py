@@ -10,7 +10,7 @@ from plantbench.cli import app
 from plantbench.parity import against_r, problems
 from plantbench.parity.check import largest_difference
 from plantbench.r import bridge
-from plantbench.stats.engines import ENGINES
+from plantbench.r.languages import ENGINES
 
 
 @pytest.fixture

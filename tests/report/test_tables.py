@@ -2,8 +2,8 @@ import csv
 
 import pandas as pd
 
+from plantbench.core.blocks import Table
 from plantbench.report.tables import latex, write_csv
-from plantbench.report.words import Table
 
 
 def test_formulas_are_disarmed_and_numbers_are_not(tmp_path):

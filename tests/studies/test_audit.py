@@ -53,7 +53,7 @@ def test_a_planted_tag_is_leaned_on_and_its_images_are_found(done):
     )
 
 
-def test_each_steps_numbers_change_only_with_its_version(done, request):
+def test_each_steps_numbers_are_as_they_were(done, request):
     assert_golden(done, request)
 
 

@@ -1,16 +1,15 @@
 """A setting for a model that runs takes effect, or is an error."""
 
-import json
 import re
 
 import pytest
+from support import models_of
 
 import plantbench as pb
-from plantbench.engine.task import Field, Task, Unkeyed, substitute
-from plantbench.models import weights
+from plantbench.backends import weights
+from plantbench.engine.arguments import Ref, key_of
+from plantbench.studies.catalogue import built_in
 from plantbench.studies.effect import refuse_idle_settings
-from plantbench.studies.job import load_job
-from plantbench.studies.settings import MODELS
 
 
 @pytest.mark.parametrize(
@@ -49,37 +48,38 @@ BASE = {"cv.repeats": 1, "cv.folds": 2, "images.colour": "rgb", "cae.runs": 1, "
 
 
 def fingerprint(task, known):
-    def leaf(value):
-        if isinstance(value, Task | Field):
-            return fingerprint(value if isinstance(value, Task) else value.task, known)
-        return None if isinstance(value, Unkeyed) else value
+    """Its key, if every result were as distinct as its task."""
+
+    def ref_of(needed):
+        key = fingerprint(needed, known)
+        fields = needed.step.returns.__dataclass_fields__
+        return Ref(key, {name + end: key for name in fields for end in ("", "_part")})
 
     if task not in known:
-        known[task] = hash(json.dumps(substitute(task.arguments, leaf)))
+        known[task] = key_of(task, ref_of)
     return known[task]
 
 
 @pytest.mark.parametrize("study", ["factors", "stress"])
 def test_whatever_is_accepted_for_a_model_changes_its_fit(field, study):
     """And whatever is refused would not have."""
-    data = {"field": pb.load_dataset(field)}
+    data = pb.load_dataset(field)
 
-    def recipe_and_fit(model, settings):
-        job = load_job(study, False, BASE | settings | {"models": [model]})
-        graph = job.study(job.settings, data).graphs["field"]
-        return graph.recipe(model), fingerprint(graph.folds("strict", model)[0][0], {})
+    def model_and_fit(name, settings):
+        model = models_of(study, data, BASE | settings | {"models": [name]})[name]
+        return model, fingerprint(model.fit(model.graph.folds()[0]), {})
 
     changes = [(f"{table}.{k}", v) for table, each in CHANGES.items() for k, v in each.items()]
-    for model in MODELS.keys() - {"background", "majority"}:
-        recipe, before = recipe_and_fit(model, {})
-        concerns = tuple(recipe.seems_to_follow())
+    for name in built_in().models.keys() - {"background", "majority"}:
+        model, before = model_and_fit(name, {})
+        concerns = tuple(model.seems_to_follow())
         for key, value in (each for each in changes if each[0].startswith(concerns)):
-            recipe, after = recipe_and_fit(model, {key: value})
+            model, after = model_and_fit(name, {key: value})
             try:
-                refuse_idle_settings([key], [recipe])
-                assert after != before, (model, key)
+                refuse_idle_settings([key], [model])
+                assert after != before, (name, key)
             except pb.InputError:
-                assert after == before, (model, key)
+                assert after == before, (name, key)
 
 
 def test_pretrained_weights_are_asked_for_and_keyed_by_their_revision(field, monkeypatch):
@@ -94,9 +94,8 @@ def test_pretrained_weights_are_asked_for_and_keyed_by_their_revision(field, mon
         weights.locate(network, "imagenet", download=True)
         assert re.fullmatch("[0-9a-f]{40}", asked[-1])
         assert asked[-1] in weights.identity(network, "imagenet")
-    job = load_job("audit", False, {})
-    recipe = (
-        job.study(job.settings, {"f": pb.load_dataset(field)}).graphs["f"].recipe("densenet121")
-    )
-    fit = recipe.fit(recipe.graph.parts("strict")[0])
-    assert weights.REVISIONS["densenet121"] in fit.arguments["factory"]["identity"]
+    model = models_of("audit", pb.load_dataset(field), {})["densenet121"]
+    before = fingerprint(model.fit(model.graph.folds()[0]), {})
+    monkeypatch.setitem(weights.REVISIONS, "densenet121", "another")
+    model = models_of("audit", pb.load_dataset(field), {})["densenet121"]
+    assert fingerprint(model.fit(model.graph.folds()[0]), {}) != before

@@ -17,14 +17,18 @@ from support import (
     cli,
     command,
     computed,
+    models_of,
     result,
     set_options,
     stored_files,
     tasks_of,
 )
-from toy_steps import constant
+from toy_steps import given_folds
 
 import plantbench as pb
+from plantbench.core.graph import Graph
+from plantbench.core.labels import Truth
+from plantbench.core.split import Split
 from plantbench.data.synthetic import write_field
 from plantbench.engine.clusters.local import LocalCluster
 from plantbench.engine.folder import RunFolder
@@ -32,9 +36,10 @@ from plantbench.engine.ledger import Ledger
 from plantbench.engine.progress import Progress
 from plantbench.engine.run import compute
 from plantbench.engine.store import Store
-from plantbench.steps.classify import svm
-from plantbench.studies.factors import Factors
-from plantbench.studies.job import load_job
+from plantbench.models.cae.model import Autoencoder
+from plantbench.models.gplvm.model import GPLVM
+from plantbench.models.latent.classifier import Tuning, svm
+from plantbench.models.latent.selection import Selector
 
 pytestmark = pytest.mark.xdist_group("factors")  # these share one run
 MODELS = ["vgg16", "gplvm", "cae", "combined", "concepts", "pca", "majority"]
@@ -74,7 +79,8 @@ def test_the_products(done, field):
     assert evaluation.probability.dims == ("repeat", "image", "class")
     assert pb.load_dataset(field).image_hash in evaluation.attrs["provenance"]["data_hashes"]
     provenance = result(done, "protocols/strict/vgg16/repeat0/fold0").provenance
-    assert {"seed", "learning_rate"} <= provenance["arguments"].keys()
+    assert provenance["arguments"]["trainable"]["learning_rate"] == 1e-4
+    assert "seed" in provenance["arguments"]
     assert ("keras" in provenance["versions"], provenance["device"]) == (True, "cpu")
 
     report = (done / "report.html").read_text()
@@ -125,7 +131,7 @@ def test_a_damaged_result_is_computed_again(copy, field, done):
     assert (copy / "predictions.csv").read_text() == (done / "predictions.csv").read_text()
 
 
-def test_each_steps_numbers_change_only_with_its_version(done, request):
+def test_each_steps_numbers_are_as_they_were(done, request):
     assert_golden(done, request)
 
 
@@ -145,11 +151,11 @@ def test_a_concepts_decision_is_the_sum_of_its_shares(done):
 
 
 def test_nothing_fitted_in_a_strict_fold_depends_on_its_test_images_or_labels(
-    done, field, tmp_path
+    done, field, tmp_path, monkeypatch
 ):
     """The study's own graph, with splits and sizes pinned, and the test fold replaced."""
 
-    fold = result(done, "splits/grouped/0")["fold"]
+    fold = result(done, "protocols/strict/pca/evaluation")["fold_of"][0]
     changed = shutil.copytree(field, tmp_path / "field")
     table, rng = pd.read_csv(changed / "labels.csv"), np.random.default_rng(0)
     table.loc[fold == 0, "label"] = rng.choice(["crop", "weed"], np.sum(fold == 0))
@@ -157,16 +163,14 @@ def test_nothing_fitted_in_a_strict_fold_depends_on_its_test_images_or_labels(
     for file in table.file[fold == 0]:
         Image.fromarray(rng.integers(256, size=(64, 64, 3), dtype=np.uint8)).save(changed / file)
 
-    settings = load_job("factors", False, BOTH).settings
-    graph = Factors(settings, {"field": pb.load_dataset(changed)}).graphs["field"]
-    for model, search in [("gplvm", "n_components"), ("cae", "code_size")]:
-        size = result(done, f"models/{model}/{search}")["size"]
-        graph.recipe(model).searches = [constant.task(f"field/{model} size", size=size)]
-    split = constant.task("field/split", fold=fold.tolist())
-    graph.split = lambda *_: split
+    for kind, search in [(GPLVM, "gplvm/n_components"), (Autoencoder, "cae/code_size")]:
+        monkeypatch.setattr(kind, "chosen_size", result(done, f"models/{search}")["size"])
+    pinned = given_folds.task("field/split")(fold.tolist())
+    monkeypatch.setattr(Graph, "_splitting", lambda *_: pinned)
+    models = models_of("factors", pb.load_dataset(changed), BOTH).values()
     folder = RunFolder(tmp_path / "out")
     with folder.locked() as lease:
-        ledger = Ledger([graph.folds("strict", m)[0][0] for m in MODELS], Store(folder.store))
+        ledger = Ledger([m.fit(m.graph.folds("strict")[0]) for m in models], Store(folder.store))
         compute(ledger, LocalCluster(print, 1), folder, Progress(), {}, lease)
 
     def both(name, part):
@@ -190,11 +194,11 @@ def test_the_strict_svm_decides_an_image_regardless_of_the_other_test_images_and
     features = rng.normal(size=(90, 6)) + np.outer(label, [1, 0.5, 0, 0, 0, 0])
     other_label, other_features = label.copy(), features.copy()
     other_label[:30], other_features[1:30] = 1 - label[:30], 9 * rng.normal(size=(29, 6))
-    selection = {"keep_first": None, "alpha": 0.1, "engine": "python"}
+    split, selector = Split(fold != 0, fold == 0), Selector(None, 0.1, "python")
 
     def first_probability(x, y, select_on_all, inner_folds):
-        options = selection, select_on_all, inner_folds, False, (5, 1), 0
-        return svm.function(x, None, y, np.arange(90), fold, 0, *options)["probability"][1][0, 0]
+        truth, tuning = Truth(y, np.arange(90)), Tuning((5, 1), inner_folds, False)
+        return svm(x, None, truth, split, selector, select_on_all, tuning, 0).probability[0, 0]
 
     for leaks, *protocol in [(False, False, 3), (True, True, 3), (True, False, None)]:
         before, after = (
@@ -205,12 +209,12 @@ def test_the_strict_svm_decides_an_image_regardless_of_the_other_test_images_and
 
 
 def test_constant_features_name_the_commonest_class_and_say_so():
-    label, fold = np.arange(30) % 3 > 0, np.arange(30) // 15
-    selection = {"keep_first": None, "alpha": 0.1, "engine": "python"}
-    options = selection, False, 2, False, (3, 1), 0
-    output = svm.function(np.zeros((30, 2)), None, label * 1, np.arange(30), fold, 0, *options)
-    assert output["fitted"] == {"no_solution": True}
-    assert output["predicted"][1].all()
+    rows = np.arange(30)
+    truth, split = Truth(np.minimum(rows % 3, 1), rows), Split(rows >= 15, rows < 15)
+    selector, tuning = Selector(None, 0.1, "python"), Tuning((3, 1), 2, False)
+    fit = svm(np.zeros((30, 2)), None, truth, split, selector, False, tuning, 0)
+    assert fit.fitted == {"no_solution": True}
+    assert fit.predicted.all()
 
 
 def test_shuffled_labels_give_chance_and_true_ones_do_not(tmp_path):

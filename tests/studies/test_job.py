@@ -1,16 +1,16 @@
 import re
 
 import pytest
-from support import ROOT
+from support import ROOT, models_of
 
 from plantbench import InputError, load_dataset
+from plantbench.backends import weights
+from plantbench.core.settings import METHODS, Protocol
 from plantbench.engine.clusters.site import Pool, Site, read_site
-from plantbench.models import weights
-from plantbench.strict_settings import known_keys
-from plantbench.studies.factors import Factors
-from plantbench.studies.job import load_job, parse_overrides
-from plantbench.studies.model_settings import OwnModel
-from plantbench.studies.settings import METHODS, JobSettings, Protocol
+from plantbench.models.own.settings import OwnSettings
+from plantbench.plumbing.strict_settings import known_keys
+from plantbench.studies.catalogue import built_in
+from plantbench.studies.job import load_job, parse_overrides, stored_job
 
 
 def test_later_layers_win_and_paths_are_the_job_files(tmp_path):
@@ -26,8 +26,8 @@ def test_later_layers_win_and_paths_are_the_job_files(tmp_path):
 def test_the_full_sweep_uses_r_for_the_paper_alone_unless_the_engine_is_set():
     def engines(overrides):
         settings = load_job(str(ROOT / "jobs/full_sweep.toml"), False, overrides).settings
-        assert len(settings.chosen_protocols["paper"].shortcuts) == 4
-        return {name: protocol.engine for name, protocol in settings.chosen_protocols.items()}
+        assert len(settings.chosen_protocols["paper"].leaks()) == 4
+        return {name: protocol.language for name, protocol in settings.chosen_protocols.items()}
 
     assert engines({}) == {"strict": "python", "paper": "r"}
     assert engines({"engine": "python"}) == {"strict": "python", "paper": "python"}
@@ -59,24 +59,30 @@ def test_a_bad_setting_is_named(assignment, message):
 
 
 def test_the_last_epochs_can_go_without_augmentation(field):
-    settings = load_job("factors", False, {"vgg16.epochs": 3, "vgg16.plain_epochs": 1}).settings
-    views = Factors(settings, {"field": load_dataset(field)}).graphs["field"].recipe("vgg16").views
-    assert [view.arguments["view_seed"] is None for view in views] == [False, False, True]
+    settings = {"vgg16.epochs": 3, "vgg16.plain_epochs": 1}
+    feed = models_of("factors", load_dataset(field), settings)["vgg16"].feed
+    assert [each == feed.plain for each in feed.epochs] == [False, False, True]
 
 
 @pytest.mark.parametrize(("start", "encodes"), [("random", False), ("pretrained", True)])
 def test_no_time_is_expected_for_a_trunk_that_isnt_there(field, monkeypatch, start, encodes):
     """Or those tasks' speed would make the time left seem ten times shorter."""
     monkeypatch.setattr(weights, "identity", lambda *_: "")
-    settings = load_job("factors", False, {"training.start": start}).settings
-    graph = Factors(settings, {"field": load_dataset(field)}).graphs["field"]
-    assert (graph.recipe("densenet121").encoded[0][0].seconds > 1) == encodes
+    settings = {"training.start": start, "models": ["densenet121"]}
+    model = models_of("factors", load_dataset(field), settings)["densenet121"]
+    assert (model.encoded(pose=0)[0].seconds > 1) == encodes
 
 
 def test_the_settings_know_every_attribution_method():
     from plantbench.explain.attribution import methods
 
     assert tuple(methods.METHODS) == METHODS
+
+
+def test_a_runs_stored_settings_give_its_job_again():
+    job = load_job(str(ROOT / "jobs/full_sweep.toml"), False, {"models": ["pca"]})
+    stored = {"study": "factors", "settings": job.settings.model_dump(mode="json")}
+    assert stored_job(stored).settings.chosen_protocols == job.settings.chosen_protocols
 
 
 def test_the_shipped_files_load():
@@ -89,8 +95,8 @@ def test_the_shipped_files_load():
 @pytest.mark.parametrize(
     ("model", "page"),
     [
-        (JobSettings, "settings"),
-        (OwnModel, "own-models"),
+        (built_in().settings, "settings"),
+        (OwnSettings, "own-models"),
         (Protocol, "settings"),
         (Site, "clusters"),
         (Pool, "clusters"),

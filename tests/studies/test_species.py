@@ -122,5 +122,5 @@ def test_a_restored_fit_predicts_as_it_did(done, setting, model):
     assert_restored_fit_predicts_as_it_did(done, "species", *setting, model)
 
 
-def test_each_steps_numbers_change_only_with_its_version(done, request):
+def test_each_steps_numbers_are_as_they_were(done, request):
     assert_golden(done, request)

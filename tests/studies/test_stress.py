@@ -17,9 +17,9 @@ from support import (
 )
 
 import plantbench as pb
+from plantbench.core.settings import METHODS
+from plantbench.core.shards import Shard, batches
 from plantbench.engine.store import Store
-from plantbench.steps.shards import batches
-from plantbench.studies.settings import METHODS
 
 pytestmark = pytest.mark.xdist_group("stress")
 SETTINGS = TINY_NETWORK | {
@@ -50,7 +50,7 @@ def test_one_split_by_group_is_tested_and_reported(done):
 
 
 def test_the_scores_are_those_of_the_stored_maps_on_held_out_images(done, leaves):
-    part = result(done, "protocols/strict/tiny/repeat0/fold0/explain/0")
+    part = result(done, "protocols/strict/tiny/repeat0/fold0/attributions/0")
     scores = metrics_of(done)["tiny"]
     index, data = part["index"][part["sampled"]], pb.load_dataset(leaves)
     assert set(index) <= set(pd.read_csv(done / "predictions.csv").image)
@@ -93,7 +93,7 @@ def test_a_restored_fit_predicts_as_it_did(done, leaves):
     assert_restored_fit_predicts_as_it_did(done, "stress", leaves, SETTINGS, "tiny")
 
 
-def test_each_steps_numbers_change_only_with_its_version(done, request):
+def test_each_steps_numbers_are_as_they_were(done, request):
     assert_golden(done, request)
 
 
@@ -102,7 +102,7 @@ def test_an_epoch_has_each_training_image_once_and_never_holds_the_whole_set(tmp
     for k in range(64):
         values = everyone[k::64, None] * np.ones(2048)
         store.save(str(k), {"index": ("image", everyone[k::64]), "values": ("image x", values)}, {})
-    shards, seen = [store.open(str(k)) for k in range(64)], []
+    shards, seen = [Shard.stored_in(store.open(str(k))) for k in range(64)], []
     tracemalloc.start()
     for values, label in batches(shards, everyone % 5 > 0, everyone, 32, np.random.default_rng(0)):
         np.testing.assert_array_equal(values[:, 0], label)

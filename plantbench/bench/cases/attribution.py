@@ -30,7 +30,7 @@ def _images(trial: Trial) -> np.ndarray:
 
 @cache
 def _keras_network(scratch: Path) -> Any:
-    from plantbench.models.networks.zoo import densenet121
+    from plantbench.models.fine_tuned.algorithm import densenet121
 
     model = densenet121((SIDE, SIDE, 3), 1, densenet_weights(scratch))
     model.layers[-1].set_weights([HEAD, np.zeros(1)])
@@ -45,8 +45,8 @@ def _torch_network(scratch: Path) -> Any:
     from torch import nn
     from torch.nn import functional
 
-    from plantbench.child import Child
-    from plantbench.models.weights import DEVIATION, MEAN
+    from plantbench.backends.weights import DEVIATION, MEAN
+    from plantbench.plumbing.child import Child
 
     helper = Child({})  # TensorFlow and PyTorch don't get on in one process
     file = helper.call("plantbench.bench.cases.networks:densenet_weights", scratch)

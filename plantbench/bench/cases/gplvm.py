@@ -31,7 +31,7 @@ def _fit_on(device: str) -> Implementation:
 
 
 def _fit_gpy(trial: Trial) -> Work:
-    from plantbench.models.gplvm.gpy import default_model
+    from plantbench.models.gplvm.algorithm.gpy import default_model
 
     Y = _images(trial.size)
     default_model(Y, Q, M, 0).optimize(max_iters=2)

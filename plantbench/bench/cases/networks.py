@@ -11,8 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from plantbench.backends.weights import Weights
 from plantbench.bench.case import Case, Implementation, Trial, Work, close, on_gpu
-from plantbench.checkpoint import NO_CHECKPOINT
+from plantbench.models.vgg16_paper.algorithm.backbone import Backbone
+from plantbench.plumbing.checkpoint import NO_CHECKPOINT
 
 BATCH, RATE = 8, 1e-5
 SHARING_FOLDS = 40  # of 10×5, which train on each image
@@ -38,7 +40,7 @@ def _our_epoch(
     model: Any, trunk: Any, inputs: np.ndarray, targets: np.ndarray, passes: int
 ) -> Work:
     """Both answer with the loss of their first batch."""
-    from plantbench.models.networks.training import apply, train
+    from plantbench.backends.keras.training import apply, train
 
     def epoch(count: int, repeats: int) -> float:
         encoded = inputs[:count] if trunk is None else apply(trunk, inputs[:count])
@@ -49,10 +51,8 @@ def _our_epoch(
     return lambda: (epoch(len(inputs), passes), first)[1]
 
 
-def _backbone() -> Any:
-    from plantbench.models.networks.vgg import Backbone
-
-    return Backbone("random", "random", 1.0, 64)
+def _backbone() -> Backbone:
+    return Backbone(Weights.of("vgg16", "random"), 1.0, 64)
 
 
 def _stock(model: Any) -> Any:
@@ -60,7 +60,7 @@ def _stock(model: Any) -> Any:
     import keras
     from keras import layers
 
-    from plantbench.models.networks.lean import UpsampledConv
+    from plantbench.backends.keras.lean import UpsampledConv
 
     def copy(layer: Any) -> Any:
         if isinstance(layer, UpsampledConv):
@@ -77,7 +77,7 @@ def _stock(model: Any) -> Any:
 def _on_trunk(head: Any, optimizer: Any) -> Any:
     import keras
 
-    from plantbench.models.networks.vgg import trunk
+    from plantbench.models.vgg16_paper.algorithm.blocks import trunk
 
     (frozen := trunk(_backbone())).trainable = False
     model = _stock(keras.Sequential([keras.Input((64, 64, 3)), frozen, head]))
@@ -88,24 +88,28 @@ def _on_trunk(head: Any, optimizer: Any) -> Any:
 def _vgg16(trial: Trial, plain: bool) -> Work:
     import keras
 
-    from plantbench.models.networks import classifier, training, vgg
+    from plantbench.backends.keras.training import built
+    from plantbench.models.vgg16_paper.algorithm.blocks import trunk
+    from plantbench.models.vgg16_paper.algorithm.head import build
 
-    head = training.initialised(classifier.build, (_backbone(), 2, RATE), 0)
+    head = built(build, (_backbone(), 2, RATE), 0)
     data = _images(trial.size, 64), np.arange(trial.size) % 2, SHARING_FOLDS
     if plain:
         return _plain_epoch(_on_trunk(head, keras.optimizers.RMSprop(RATE, epsilon=1e-14)), *data)
-    return _our_epoch(head, vgg.trunk(_backbone()), *data)
+    return _our_epoch(head, trunk(_backbone()), *data)
 
 
 def _autoencoder(trial: Trial, plain: bool) -> Work:
     import keras
 
-    from plantbench.models.networks import autoencoder, training, vgg
+    from plantbench.backends.keras import training
+    from plantbench.models.cae.algorithm import build
+    from plantbench.models.vgg16_paper.algorithm.blocks import trunk
 
-    ours = training.initialised(autoencoder.build, (_backbone(), 20, 1.0, RATE), 0)
+    ours = training.built(build, (_backbone(), 20, 1.0, RATE), 0)
     images = _images(trial.size, 64)
     if not plain:  # the trunk's output is computed once for a thousand epochs
-        return _our_epoch(ours, None, training.apply(vgg.trunk(_backbone()), images), images, 1)
+        return _our_epoch(ours, None, training.apply(trunk(_backbone()), images), images, 1)
     return _plain_epoch(_on_trunk(ours, keras.optimizers.Adam(RATE)), images, images, 1)
 
 
@@ -114,9 +118,9 @@ def densenet_weights(folder: Path) -> str:
     import keras
     from safetensors.numpy import save_file
 
+    from plantbench.backends import weights
     from plantbench.errors import InputError
-    from plantbench.models import weights
-    from plantbench.models.networks import zoo
+    from plantbench.models.fine_tuned import algorithm as zoo
 
     try:
         return str(weights.locate("densenet121", "imagenet"))
@@ -140,24 +144,17 @@ def densenet_weights(folder: Path) -> str:
 def _densenet(trial: Trial, plain: bool) -> Work:
     import keras
 
-    from plantbench.models.factories import Factory
-    from plantbench.models.networks import finetune, training
+    from plantbench.backends.keras import finetune, training
+    from plantbench.models.fine_tuned.model import BuiltInFactory
 
-    options = {"weights": densenet_weights(trial.scratch)}
-    factory = Factory.described(
-        {
-            "address": "plantbench.models.networks.zoo:densenet121",
-            "shape": [128, 128],
-            "options": options,
-            "identity": "",
-        }
-    )
+    weights = Weights.of("densenet121", densenet_weights(trial.scratch))
+    factory = BuiltInFactory((128, 128), "densenet121", weights)
     data = _images(trial.size, 128), np.arange(trial.size) % 2, 8
     if not plain:
         trunk = finetune.trunk(factory, 2)
-        return _our_epoch(training.initialised(finetune.head, (factory, 2, RATE), 0), trunk, *data)
+        return _our_epoch(training.built(finetune.head, (factory, 2, RATE), 0), trunk, *data)
     keras.utils.set_random_seed(0)
-    model = _stock(factory(2))
+    model = _stock(factory.build(2))
     model.compile(keras.optimizers.Adam(RATE), keras.losses.SparseCategoricalCrossentropy(True))
     return _plain_epoch(model, *data)
 
@@ -166,7 +163,7 @@ def dinov2_weights(folder: Path, width: int = 384) -> str:
     """Random values in dinov2-small's layout, in a folder of weights."""
     from safetensors.numpy import save_file
 
-    from plantbench.models.networks.dinov2 import BLOCKS, PARTS, PATCH, STORED_AS
+    from plantbench.models.probe.algorithm import BLOCKS, PARTS, PATCH, STORED_AS
 
     shapes: dict[str, tuple] = {
         "embeddings.cls_token": (1, 1, width),
@@ -194,11 +191,10 @@ def dinov2_weights(folder: Path, width: int = 384) -> str:
 
 
 def _probe(trial: Trial) -> Work:
-    from plantbench.models.networks import dinov2, training
+    from plantbench.backends.keras import training
+    from plantbench.models.probe.algorithm import features
 
-    model = dinov2.features(
-        (trial.size, trial.size, 3), "dinov2-small", dinov2_weights(trial.scratch)
-    )
+    model = features((trial.size, trial.size, 3), "dinov2-small", dinov2_weights(trial.scratch))
     return partial(training.apply, model, _images(BATCH, trial.size))
 
 

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from plantbench.bench.case import Case, Implementation, Trial, Work
-from plantbench.checkpoint import NO_CHECKPOINT
+from plantbench.models.oneclass.algorithm.budget import Budget
+from plantbench.plumbing.checkpoint import NO_CHECKPOINT
 
 SIDE, BATCH, CLASSES = 64, 8, 4
 
@@ -15,26 +16,31 @@ def _images(count: int) -> np.ndarray:
 
 
 def _fit(trial: Trial) -> Work:
-    from plantbench.models.networks import oneclass
+    from plantbench.models.oneclass.algorithm import networks
 
     images = _images(BATCH)
-    kinds = [(images, images, np.zeros(BATCH, dtype=bool))]
-    return lambda: oneclass.fit(
-        (oneclass.autoencoder, SIDE), kinds, 1, trial.size, BATCH, 1, 0, NO_CHECKPOINT
-    )[1][0, 2]
+    kinds = [networks.Kind(images, images, np.zeros(BATCH, dtype=bool))]
+    budget = Budget(epochs=1, least_steps=trial.size, batch_size=BATCH, patience=1)
+
+    def work() -> float:
+        _, history = networks.fit(networks.autoencoder, (SIDE,), kinds, budget, 0, NO_CHECKPOINT)
+        _, _, held_loss, _ = history[0]
+        return held_loss
+
+    return work
 
 
 def _fit_anew(trial: Trial) -> Work:
     import keras
 
-    from plantbench.models.networks import oneclass
+    from plantbench.models.oneclass.algorithm import networks
 
     images = _images(BATCH) / np.float32(255)
     repeated = np.concatenate([images] * trial.size)
 
     def work() -> float:
         keras.utils.set_random_seed(0)
-        fitted = oneclass.autoencoder(SIDE).fit(
+        fitted = networks.autoencoder(SIDE).fit(
             repeated, repeated, BATCH, validation_data=(images, images), shuffle=False, verbose=0
         )
         return fitted.history["val_loss"][0]
@@ -45,22 +51,23 @@ def _fit_anew(trial: Trial) -> Work:
 def _networks() -> list[tuple[Any, Any]]:
     import keras
 
-    from plantbench.models.networks import oneclass
+    from plantbench.models.oneclass.algorithm import networks
 
     keras.utils.set_random_seed(0)
-    return [(oneclass.autoencoder(SIDE), oneclass.siamese(SIDE, False)) for _ in range(CLASSES)]
+    return [(networks.autoencoder(SIDE), networks.siamese(SIDE, False)) for _ in range(CLASSES)]
 
 
 def _classify(trial: Trial) -> Work:
-    from plantbench.models.networks.training import flat_weights
-    from plantbench.steps.oneclass import OneClass
+    from plantbench.backends.keras.training import flat_weights
+    from plantbench.models.oneclass.steps import ClassNetwork, ClassSiamese, OneClassPredictor
 
-    fits = [
-        [{"weights": flat_weights(each), "softmax": False} for each in kind]
-        for kind in zip(*_networks(), strict=True)
+    pairs, unused = _networks(), np.empty(0)
+    autoencoders = [ClassNetwork(weights=flat_weights(each), history=unused) for each, _ in pairs]
+    judges = [
+        ClassSiamese(weights=flat_weights(each), history=unused, softmax=False) for _, each in pairs
     ]
-    clusters = {"cluster": np.zeros(CLASSES), "centroids": None}
-    model, images = OneClass(SIDE, True, clusters, fits[0], fits[1:]), _images(trial.size)
+    model = OneClassPredictor(SIDE, True, np.zeros(CLASSES), unused, autoencoders, [judges])
+    images = _images(trial.size)
     return lambda: model.scores(images, np.ones((len(images), CLASSES), dtype=bool))
 
 

@@ -58,12 +58,12 @@ def _problem(count: int, classes: int) -> tuple[np.ndarray, np.ndarray, np.ndarr
 
 def _tuning(engine: str) -> Implementation:
     def prepare(trial: Trial) -> Work:
-        from plantbench.models.tuning import tune_svm
-        from plantbench.stats.engines import ENGINES
+        from plantbench.r.languages import LANGUAGES
+        from plantbench.stats.tuning import tune_svm
 
         x, label, fold = _problem(trial.size, 2)
         held = [fold == each for each in range(FOLDS)]
-        return lambda: tune_svm(ENGINES[engine].svm, x, label, held, False, (10, 10), 0)[0]
+        return lambda: tune_svm(LANGUAGES[engine].svm, x, label, held, False, (10, 10), 0)[0]
 
     return Implementation(prepare, needs=["R"] * (engine == "r"))
 
@@ -76,7 +76,7 @@ def _shortcut(trial: Trial) -> Work:
 
 
 def _shortcut_by_refitting(trial: Trial) -> Work:
-    from plantbench.models.heads import KernelRidge
+    from plantbench.stats.heads import KernelRidge
     from plantbench.stats.metrics import balanced_accuracy
     from plantbench.stats.shortcut import shuffles
 

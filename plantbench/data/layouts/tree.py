@@ -11,9 +11,9 @@ from functools import cached_property
 from pathlib import Path
 from xml.etree import ElementTree
 
-from plantbench import outputs
 from plantbench.data.images import SUFFIXES, USUAL_SUFFIXES, is_image
 from plantbench.errors import InputError
+from plantbench.plumbing import outputs
 
 MOST_IMAGES = 200_000
 # Also Office's lock files, Synology's thumbnails, and what Windows leaves.

@@ -8,7 +8,7 @@ import time
 from contextlib import suppress
 from typing import NamedTuple
 
-from plantbench import caches
+from plantbench.plumbing import caches
 
 PATIENCE = 60  # seconds for one command
 # A profile's variables override a script's directives, and filter squeue and scancel. Those of the

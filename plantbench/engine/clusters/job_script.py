@@ -8,8 +8,8 @@ from collections.abc import Iterable
 
 from plantbench.engine.clusters import remote
 from plantbench.engine.clusters.site import Site
+from plantbench.engine.digest import digest
 from plantbench.engine.folder import RunFolder
-from plantbench.engine.task import digest
 
 
 def name_prefix(folder: RunFolder) -> str:

@@ -8,9 +8,9 @@ from importlib.util import find_spec
 import psutil
 from dask.system import CPU_COUNT
 
-from plantbench.devices import gpu_available
 from plantbench.engine.clusters.base import Cluster
 from plantbench.engine.worker import TaskWorker
+from plantbench.plumbing.devices import gpu_available
 
 BYTES_PER_WORKER = 3 * 2**30
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
-from plantbench.strict_settings import Settings, read_toml, validated
+from plantbench.plumbing.strict_settings import Settings, read_toml, validated
 
 Word = Annotated[str, Field(pattern=r"^[\w.,:=+@/-]+$")]
 

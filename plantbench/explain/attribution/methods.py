@@ -8,13 +8,13 @@ import numpy as np
 from keras import ops
 from numpy.typing import ArrayLike
 
-from plantbench.devices import gpu_available
 from plantbench.errors import InputError
 from plantbench.explain.attribution import relevance
 from plantbench.explain.attribution.backend import Tensor
 from plantbench.explain.attribution.network import Network, one_hot
 from plantbench.explain.attribution.operations import Operation, Rectifier
 from plantbench.explain.attribution.stock import advice
+from plantbench.plumbing.devices import gpu_available
 
 BATCH = 32 if gpu_available() else 8
 PATH_STEPS = (32, 64, 128, 256, 512, 1024, 2048)

@@ -1,1 +1,1 @@
-"""The Bayesian GP-LVM (Titsias and Lawrence 2010) with the ARD RBF kernel."""
+"""The Bayesian GP-LVM of the first paper."""

@@ -1,0 +1,1 @@
+"""How networks are built, given their weights, trained and run."""

@@ -1,0 +1,223 @@
+"""Seeded, resumable training that compiles each architecture once in a process."""
+
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import NamedTuple
+
+import keras
+import numpy as np
+
+from plantbench.plumbing.checkpoint import Checkpoint, State
+from plantbench.plumbing.devices import gpu_available
+
+Batch = tuple[np.ndarray, np.ndarray]  # inputs, targets
+CPU_BATCH, GPU_BATCH = 8, 64  # for inference; on a CPU, a larger one falls out of the cache
+KEPT = 3  # compiled architectures
+Builder = Callable[..., keras.Model]
+
+
+class Traced(NamedTuple):
+    model: keras.Model
+    holder: "Trained | None"  # whose weights are in it
+
+
+_idle: OrderedDict[Hashable, Traced] = OrderedDict()
+
+
+def apply(model: keras.Model, inputs: np.ndarray) -> np.ndarray:
+    """The model's output. Bytes are taken for RGB, and scaled to [0, 1]."""
+    size = GPU_BATCH if gpu_available() else CPU_BATCH
+    outputs = np.empty((len(inputs), *model.output_shape[1:]), dtype=np.float32)
+    for start in range(0, len(inputs), size):
+        count = len(part := scaled(inputs[start : start + size]))
+        full = part[np.arange(size) % count]  # one shape is traced once
+        outputs[start : start + size] = model.predict_on_batch(full)[:count]
+    return outputs
+
+
+def scaled(values: np.ndarray) -> np.ndarray:
+    return values / np.float32(255) if values.dtype == np.uint8 else values
+
+
+def flat_weights(model: keras.Model) -> np.ndarray:
+    return np.concatenate([each.ravel() for each in model.get_weights()])
+
+
+def set_flat_weights(model: keras.Model, flat: np.ndarray) -> None:
+    shapes = [each.shape for each in model.weights]
+    parts = np.split(flat, np.cumsum([np.prod(shape, dtype=int) for shape in shapes])[:-1])
+    model.set_weights([part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)])
+
+
+def _variables(model: keras.Model) -> list[keras.Variable]:
+    """All that training changes: weights, random states and the optimiser's."""
+    return [*model.variables, *model.optimizer.variables]
+
+
+@contextmanager
+def _borrowed(key: Hashable, traced: Traced) -> Iterator[keras.Model]:
+    """Until it is given back, anyone else who wants this architecture builds their own."""
+    try:
+        yield traced.model
+    finally:
+        _idle[key] = traced
+        if len(_idle) > KEPT:
+            _idle.popitem(last=False)
+
+
+def built(build: Builder, architecture: tuple, seed: int) -> keras.Model:
+    keras.utils.set_random_seed(seed)
+    model = build(*architecture)
+    model.optimizer.build(model.trainable_variables)
+    return model
+
+
+@contextmanager
+def initialised(build: Builder, architecture: tuple, seed: int) -> Iterator[keras.Model]:
+    """Lends `build(*architecture)`, as this seed starts it.
+
+    TensorFlow takes seconds to trace a training step and never frees all of it, so a model that
+    is already traced is given the new model's values instead.
+    """
+    model, key = built(build, architecture, seed), (build, architecture)
+    if traced := _idle.pop(key, None):
+        for variable, start in zip(_variables(traced.model), _variables(model), strict=True):
+            variable.assign(start)
+        model = traced.model
+    with _borrowed(key, Traced(model, None)):
+        yield model
+
+
+class Trained:
+    """A network's weights. They are its own: it only borrows a traced model to run them in."""
+
+    def __init__(
+        self,
+        build: Builder,
+        architecture: tuple,
+        weights: np.ndarray,
+        adjust: Callable[[keras.Model], None] | None = None,
+    ) -> None:
+        """`adjust` is called on the model whenever the weights have been put in."""
+        self._key, self._weights, self._adjust = (build, architecture), weights, adjust
+        self._open: keras.Model | None = None
+
+    @contextmanager
+    def model(self) -> Iterator[keras.Model]:
+        if self._open is not None:
+            yield self._open
+            return
+        model, holder = _idle.pop(self._key, None) or (built(*self._key, seed=0), None)
+        if holder is not self:
+            set_flat_weights(model, self._weights)
+            if self._adjust:
+                self._adjust(model)
+        with _borrowed(self._key, Traced(model, self)) as self._open:
+            try:
+                yield model
+            finally:
+                self._open = None
+
+    def apply(self, inputs: np.ndarray) -> np.ndarray:
+        with self.model() as model:
+            return apply(model, inputs)
+
+
+def shuffled_batches(
+    inputs: np.ndarray, targets: np.ndarray, size: int, seed: int, epoch: int
+) -> Iterator[Batch]:
+    order = np.random.default_rng([seed, epoch]).permutation(len(inputs))
+    for batch in np.split(order, range(size, len(order), size)):
+        yield inputs[batch], targets[batch]
+
+
+def _queued(model: keras.Model, batches: Iterable[Batch], training: bool) -> np.ndarray:
+    """Through `fit` or `evaluate`, which are slow to start but don't wait for each step's end."""
+    faults = []
+
+    def stream() -> Iterator[Batch]:
+        try:
+            yield from batches
+        except Exception as error:  # TensorFlow would turn it into one of its own
+            faults.append(error)
+
+    try:
+        (partial(model.fit, shuffle=False) if training else model.evaluate)(stream(), verbose=0)
+    finally:
+        if faults:
+            raise faults[0]
+    scores = model.get_metrics_result()
+    return np.array([scores.pop("loss"), *scores.values()], dtype=float)
+
+
+def _mean_scores(model: keras.Model, batches: Iterable[Batch], training: bool) -> np.ndarray:
+    """The loss and the model's one metric."""
+    batches = ((scaled(inputs), scaled(targets)) for inputs, targets in batches)
+    if gpu_available():
+        return _queued(model, batches, training)
+    step = model.train_on_batch if training else model.test_on_batch
+    totals, count = np.zeros(2), 0
+    for inputs, targets in batches:
+        model.reset_metrics()
+        # Two copies have the same mean, and without AVX-512 take a hundredth of the time of one.
+        rows = [0, 0] if len(inputs) == 1 else slice(None)
+        totals += np.multiply(step(inputs[rows], targets[rows]), len(inputs))
+        count += len(inputs)
+    return totals / count
+
+
+class EarlyStopping(NamedTuple):
+    batches: Callable[[], Iterable[Batch]]  # for validation
+    patience: int  # epochs
+    by_metric: bool = False  # the highest wins, and the loss only breaks ties
+
+    def best(self, history: Sequence[np.ndarray]) -> int:
+        scores = np.array(history)
+        return int(np.lexsort((scores[:, 2], -scores[:, 3].round(6) * self.by_metric))[0])
+
+
+def train(
+    model: keras.Model,
+    batches: Callable[[int], Iterable[Batch]],
+    epochs: int,
+    checkpoint: Checkpoint,
+    stopping: EarlyStopping | None = None,
+    anneal: bool = False,
+) -> np.ndarray:
+    """Train in place on each epoch's `batches`; with `anneal`, at a rate that falls as a cosine.
+
+    Returns a row for each epoch: the mean loss and metric, then with `stopping` the same on the
+    validation images, and the model is left as it was after its best epoch.
+    """
+    history, variables, best = [], _variables(model), np.empty(0)
+    first_rate = float(keras.ops.convert_to_numpy(model.optimizer.learning_rate))
+    if saved := checkpoint.restore():
+        history, best = list(saved["history"]), saved["best"]
+        for i, variable in enumerate(variables):
+            variable.assign(saved[str(i)])
+
+    def state() -> State:
+        values = {str(i): keras.ops.convert_to_numpy(each) for i, each in enumerate(variables)}
+        return {**values, "history": np.array(history), "best": best}
+
+    for epoch in range(len(history), epochs):
+        if stopping and history and epoch - stopping.best(history) > stopping.patience:
+            break
+        if anneal:
+            model.optimizer.learning_rate = first_rate * (1 + np.cos(np.pi * epoch / epochs)) / 2
+        row = _mean_scores(model, batches(epoch), training=True)
+        if not np.isfinite(row).all():
+            raise FloatingPointError(
+                f"training diverged in epoch {epoch + 1}; lower the learning rate"
+            )
+        if stopping:
+            row = np.r_[row, _mean_scores(model, stopping.batches(), training=False)]
+        history.append(row)
+        if stopping and stopping.best(history) == epoch:
+            best = flat_weights(model)
+        checkpoint.offer(state)
+    if stopping:
+        set_flat_weights(model, best)
+    return np.array(history)

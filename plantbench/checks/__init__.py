@@ -1,0 +1,1 @@
+"""One folder for each question: its measurement, its verdict and its section of the report."""

@@ -1,0 +1,1 @@
+"""Which model is the most accurate, and how sure is that?"""

@@ -1,0 +1,1 @@
+"""Which classes does a model confuse?"""

@@ -1,0 +1,1 @@
+"""Which explanation methods can be trusted on this data?"""

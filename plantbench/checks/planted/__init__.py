@@ -1,0 +1,1 @@
+"""Would a planted shortcut be taken, and would it be found?"""

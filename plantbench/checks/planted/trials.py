@@ -1,0 +1,86 @@
+"""The job's models again, on a sample of the images with an artefact in some of one class."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field, PositiveInt
+
+from plantbench.checks.explanations.methods import with_steps
+from plantbench.checks.planted.steps import Artefact, Reduced, Trial, planted_trial
+from plantbench.checks.suspects.check import examined
+from plantbench.core.experiment import Experiment
+from plantbench.core.graph import Graph
+from plantbench.core.settings import CrossValidation, SettingsTable, Width
+from plantbench.core.view import View
+from plantbench.data.dataset import LARGEST_INPUT, Dataset
+from plantbench.engine.task import Task
+from plantbench.errors import InputError
+
+TEST_SHARE, PATH_STEPS = 0.35, 32
+
+
+class PlantedSettings(SettingsTable):
+    key = "planted"
+
+    artefacts: list[Literal["tag", "tint"]] = Field(default=["tag", "tint"])
+    rates: list[Width] = Field(default_factory=lambda: [0.1, 0.25, 0.5, 0.75, 1.0])
+    label: str | None = None
+    images: Annotated[int, Field(ge=20)] = 2000
+    explained: PositiveInt = 16
+
+    def trials(self) -> dict[str, tuple[str, float]]:
+        """Each one's kind of artefact and rate, by its name."""
+        rates = sorted(self.rates)
+        return {f"{kind}_{100 * rate:g}": (kind, rate) for kind in self.artefacts for rate in rates}
+
+
+def _target(graph: Graph) -> str:
+    classes, counts = np.unique(graph.dataset.labels, return_counts=True)
+    target = graph.job.table(PlantedSettings).label or str(classes[counts.argmax()])
+    if target not in graph.classes:
+        raise InputError(
+            f"planted.label is {target!r}, which isn't a class of {graph.dataset.root}."
+        )
+    return target
+
+
+def _sample(data: Dataset, target: str, count: int, rng: np.random.Generator) -> Dataset:
+    """From each class in turn, so that all are there; but about a quarter from the target."""
+    names, order, turn = np.unique(data.labels), rng.permutation(len(data)), np.empty(len(data))
+    for name in names:
+        rows = order[data.labels[order] == name]
+        in_each_turn = max(1, len(names) / 3) if name == target else 1
+        turn[rows] = np.arange(len(rows)) / in_each_turn
+    chosen = np.sort(np.argsort(turn, kind="stable")[: max(count, 2 * len(names))])
+    return replace(data, samples=[data.samples[i]._replace(split="") for i in chosen])
+
+
+def trial_tasks(whole: Experiment, name: str, kind: str, rate: float) -> Iterator[Task[Trial]]:
+    settings, target = whole.job.table(PlantedSettings), _target(whole.graph)
+    rng = np.random.default_rng(whole.graph.seed("planted"))
+    some = _sample(whole.graph.dataset, target, settings.images, rng)
+    members = rng.permutation(np.flatnonzero(some.labels == target))
+    affected = np.isin(np.arange(len(some)), members[: math.ceil(rate * len(members))])
+    artefact = Artefact(kind, affected.tolist(), rng.integers(2**31, size=len(some)).tolist())
+
+    one_split = {"cv": CrossValidation(test_share=TEST_SHARE), "shuffle_labels": False}
+    job, reduced = whole.job.model_copy(update=one_split), Reduced(LARGEST_INPUT)
+    graph = Graph(job, some, f"{whole.graph.name}/planted/{name}", [reduced, artefact])
+    (fold,) = graph.folds()
+    for model in Experiment(graph, whole.kinds).classifiers:
+        seconds, place = 5 + len(some) * 0.02, f"{Trial.place}/{name}"
+        yield whole.models[model.name].finding(planted_trial, seconds, place=place)(
+            model.predictor(fold),
+            model.fit(fold).result.predicted,
+            examined(model, fold, len(some)).result,
+            View.of(some).transformed(reduced),
+            artefact,
+            graph.classes.index(target),
+            graph.truth,
+            fold.split.test,
+            with_steps(job.explain.options(), PATH_STEPS),
+            settings.explained,
+        )

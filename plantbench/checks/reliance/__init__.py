@@ -1,0 +1,1 @@
+"""Does a model make use of the background?"""

@@ -1,0 +1,15 @@
+"""Examples of the swapped backgrounds."""
+
+from matplotlib.figure import Figure
+
+from plantbench.checks.reliance.steps import VARIANTS, SwapPictures
+from plantbench.report.drawing import grid
+
+
+def examples(found: SwapPictures) -> Figure:
+    figure, axes = grid(2, 8, 0.2)
+    for example, row in enumerate(axes.reshape(-1, len(VARIANTS))):
+        for panel, pictures, title in zip(row, found.picture, VARIANTS, strict=True):
+            panel.imshow(pictures[example])
+            panel.set_title(title, size=7)
+    return figure

@@ -1,0 +1,1 @@
+"""Do the images give the label away around the plant?"""

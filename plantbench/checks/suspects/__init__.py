@@ -1,0 +1,1 @@
+"""On which images does a model look away from the plant?"""

@@ -1,0 +1,1 @@
+"""What models and checks are made of: views, splits, predictors, the graph and its results."""

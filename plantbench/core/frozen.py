@@ -1,0 +1,133 @@
+"""Models that put a small classifier, the head, on features that nothing here has fitted."""
+
+from functools import cached_property
+
+import numpy as np
+
+from plantbench.backends.factories import Factory
+from plantbench.core.graph import Fold, Graph
+from plantbench.core.labels import Truth
+from plantbench.core.model import Model
+from plantbench.core.predictor import Fit, Predictions, Predictor
+from plantbench.core.shards import Shard, Shards, gathered
+from plantbench.core.split import Split
+from plantbench.data.preprocess import framed
+from plantbench.engine.result import Arrays
+from plantbench.engine.task import Task, gpu_step, step
+from plantbench.plumbing.record import Record
+from plantbench.stats.heads import Discriminant
+
+
+class Extractor(Record):
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The height and width of the images that it takes."""
+        raise NotImplementedError
+
+    def features(self, images: np.ndarray) -> np.ndarray:
+        """A row, or feature maps, for each of a batch of uint8 images."""
+        raise NotImplementedError
+
+
+class FactoryExtractor(Extractor):
+    """Its factory gives a Keras model, or any function of images in [0, 1]."""
+
+    factory: Factory
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.factory.shape
+
+    def features(self, images: np.ndarray) -> np.ndarray:
+        from plantbench.backends.keras.extraction import features
+
+        return features(self.factory, images)
+
+
+class Head(Record):
+    """A way to fit a classifier whose state is a few arrays. Its fields are its options."""
+
+    def fit(
+        self, x: np.ndarray, label: np.ndarray, group: np.ndarray, n_classes: int, seed: int
+    ) -> Arrays:
+        raise NotImplementedError
+
+    def decide(self, state: Arrays, x: np.ndarray) -> Predictions:
+        raise NotImplementedError
+
+
+class DiscriminantHead(Head):
+    def fit(
+        self, x: np.ndarray, label: np.ndarray, group: np.ndarray, n_classes: int, seed: int
+    ) -> Arrays:
+        return Discriminant.fit(x, label, group, n_classes, seed)._asdict()
+
+    def decide(self, state: Arrays, x: np.ndarray) -> Predictions:
+        return Predictions.from_logits(Discriminant(**state).logits(x))
+
+
+class HeadFit(Fit):
+    state: Arrays
+
+
+def _vectors(values: np.ndarray) -> np.ndarray:
+    """Feature maps are averaged."""
+    between_image_and_feature = tuple(range(1, values.ndim - 1))
+    return values.mean(axis=between_image_and_feature, dtype=np.float64)
+
+
+@gpu_step
+def extract(images: Shard, extractor: Extractor) -> Shard:
+    return Shard(index=images.index, values=extractor.features(images.values))
+
+
+@step
+def head(kind: Head, features: Shards, truth: Truth, split: Split, seed: int) -> HeadFit:
+    x, train = gathered(features, np.ones_like(split.train), _vectors), split.train
+    state = kind.fit(x[train], truth.label[train], truth.group[train], truth.n_classes, seed)
+    predicted, probability, novelty = kind.decide(state, x[split.test])
+    return HeadFit(predicted=predicted, probability=probability, novelty=novelty, state=state)
+
+
+def extracted(graph: Graph, owner: str, extractor: Extractor, pixel_seconds: float) -> list[Shard]:
+    """What the extractor makes of all the images."""
+    height, width = extractor.shape
+    shards = []
+    for number, images in enumerate(graph.images(extractor.shape)):
+        seconds = graph.shard_sizes[number] * height * width * pixel_seconds
+        task = graph.task(extract, f"models/{owner}/features/{number}", seconds)
+        shards.append(task(images, extractor).result)
+    return shards
+
+
+class FrozenPredictor(Predictor):
+    extractor: Extractor
+    pad: bool
+    head: Head
+    state: Arrays
+
+    def prepare(self, rgb: np.ndarray) -> np.ndarray:
+        return framed(rgb, self.extractor.shape, self.pad)
+
+    def decide(self, inputs: np.ndarray) -> Predictions:
+        return self.head.decide(self.state, _vectors(self.extractor.features(inputs)))
+
+
+class Frozen(Model):
+    def extractor(self) -> Extractor:
+        raise NotImplementedError
+
+    def head(self) -> Head:
+        return DiscriminantHead()
+
+    @cached_property
+    def features(self) -> list[Shard]:
+        return extracted(self.graph, self.name, self.extractor(), 2e-7)
+
+    def fit(self, fold: Fold) -> Task[HeadFit]:
+        task = self.graph.task(head, fold.path(self.name), 1 + self.graph.n_images * 0.001)
+        return task(self.head(), self.features, self.graph.truth, fold.split, self.seed(fold))
+
+    def predictor(self, fold: Fold) -> FrozenPredictor:
+        state = self.fit(fold).result.state
+        return FrozenPredictor(self.extractor(), self.job.images.pad, self.head(), state)

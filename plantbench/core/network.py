@@ -1,0 +1,126 @@
+"""Training a Keras classifier on one split. Ours and users' all go through here."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, TypedDict
+
+import numpy as np
+
+from plantbench.core.labels import Truth
+from plantbench.core.predictor import Fit, Predictions
+from plantbench.core.split import Split
+from plantbench.data.splits import held_out
+from plantbench.engine.task import gpu_step
+from plantbench.plumbing.checkpoint import NO_CHECKPOINT, Checkpoint
+from plantbench.plumbing.record import Record
+from plantbench.stats.heads import unseen
+
+if TYPE_CHECKING:
+    import keras
+
+    from plantbench.backends.keras.training import Trained
+
+Batches = Iterator[tuple[np.ndarray, np.ndarray]]  # of inputs and labels
+
+
+class Trainable(Record):
+    """The part of a network that trains. All before it is frozen, and runs once for all folds."""
+
+    n_classes: int
+    learning_rate: float
+
+    def build(self) -> "keras.Model":
+        """Compiled, with accuracy as its one metric."""
+        raise NotImplementedError
+
+    def with_weights(
+        self, weights: np.ndarray, adjust: "Callable[[keras.Model], None] | None" = None
+    ) -> "Trained":
+        from plantbench.backends.keras.training import Trained
+
+        return Trained(type(self).build, (self,), weights, adjust)
+
+
+class Feed(Record):
+    """What the trainable part is given. `rows` are masks over the data set."""
+
+    def training(self, rows: np.ndarray, label: np.ndarray, seed: int, epoch: int) -> Batches:
+        raise NotImplementedError
+
+    def validation(self, rows: np.ndarray, label: np.ndarray) -> Batches:
+        raise NotImplementedError
+
+    def through(self, function: Callable[[np.ndarray], np.ndarray], rows: np.ndarray) -> np.ndarray:
+        """What the function makes of those images, as they are."""
+        raise NotImplementedError
+
+
+class Schedule(Record):
+    epochs: int
+    anneal: bool = False
+    validation_share: float = 0  # of the training images, which pick the best epoch
+    patience: int = 0
+
+
+class TrainingRecord(TypedDict):
+    history: list[list[float]]  # by epoch: loss and accuracy, then those on any validation images
+    best_epoch: int
+    training_loss: float  # in the last epoch
+    training_accuracy: float
+
+
+class NetworkFit(Fit):
+    weights: Annotated[np.ndarray, "weight"]
+    offset: Annotated[np.ndarray, "class"]  # −∞ for a class that it never saw
+
+
+def logits_of(model: "keras.Model", gives_probabilities: bool, inputs: np.ndarray) -> np.ndarray:
+    from plantbench.backends.keras.training import apply
+
+    outputs = apply(model, inputs).astype(np.float64)
+    return np.log(np.maximum(outputs, 1e-45)) if gives_probabilities else outputs
+
+
+@gpu_step
+def network(
+    trainable: Trainable,
+    feed: Feed,
+    schedule: Schedule,
+    truth: Truth,
+    split: Split,
+    seed: int,
+    checkpoint: Checkpoint = NO_CHECKPOINT,
+) -> NetworkFit:
+    from plantbench.backends.keras import finetune, training
+
+    label, train, held = truth.label, split.train, np.zeros_like(split.train)
+    if share := schedule.validation_share:
+        held[train] = held_out(label[train], truth.group[train], share, seed, split_lone=True)
+    stopping = None
+    if held.any():
+        validation = partial(feed.validation, held, label)
+        stopping = training.EarlyStopping(validation, schedule.patience, by_metric=True)
+
+    with training.initialised(type(trainable).build, (trainable,), seed) as model:
+        batches = partial(feed.training, train & ~held, label, seed)
+        history = training.train(
+            model, batches, schedule.epochs, checkpoint, stopping, schedule.anneal
+        )
+        to_logits = partial(logits_of, model, finetune.gives_probabilities(model))
+        logits, weights = feed.through(to_logits, split.test), training.flat_weights(model)
+
+    offset = unseen(label[train], truth.n_classes)
+    found = Predictions.from_logits(logits + offset)
+    last_loss, last_accuracy, *_ = history[-1].tolist()
+    return NetworkFit(
+        predicted=found.predicted,
+        probability=found.probability,
+        weights=weights,
+        offset=offset,
+        fitted=TrainingRecord(
+            history=history.tolist(),
+            best_epoch=stopping.best(list(history)) if stopping else len(history) - 1,
+            training_loss=last_loss,
+            training_accuracy=last_accuracy,
+        ),
+    )

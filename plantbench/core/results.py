@@ -1,0 +1,166 @@
+"""A data set's published results, as the report reads them. What a run didn't finish is absent."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, SupportsIndex, TypeVar
+
+import numpy as np
+
+from plantbench.core.description import AboutDataset, AboutRun
+from plantbench.core.evaluation import Comparison, Evaluation
+from plantbench.core.labels import Labels
+from plantbench.core.settings import JobSettings
+from plantbench.data.splits import UNUSED
+from plantbench.engine.result import Result
+from plantbench.stats.comparison import holm
+
+R = TypeVar("R", bound=Result)
+
+
+def path_of(protocol: str, model: str, place: str) -> str:
+    """Of a result about one model, below its data set."""
+    return f"protocols/{protocol}/{model}/{place}"
+
+
+class Lead(NamedTuple):
+    """Of a better model over a worse one."""
+
+    difference: float
+    margin: float
+    p: float  # of the t-test, Holm-adjusted over all of a protocol's pairs
+    mcnemar_p: np.ndarray  # for each repeat
+
+
+class TaskCost(NamedTuple):
+    seconds: float
+    needs: list[str]  # tasks
+
+
+@dataclass(frozen=True)
+class DatasetResults:
+    name: str
+    run: AboutRun
+    job: JobSettings
+    kinds: Mapping[str, type]  # each model's class
+    nodes: Mapping[str, Mapping[str, object]]  # by path below the data set
+    costs: Mapping[str, TaskCost]  # of all the run's tasks, by name
+
+    # Results, by their type
+
+    def one(self, kind: type[R], path: str | None = None) -> R | None:
+        node = self.nodes.get(path or kind.place)
+        return None if node is None else kind.stored_in(node)
+
+    def of(self, kind: type[R], protocol: str, place: str | None = None) -> dict[str, R]:
+        """Each model's result of this kind."""
+        paths = {model: path_of(protocol, model, place or kind.place) for model in self.job.models}
+        found = {model: self.one(kind, path) for model, path in paths.items()}
+        return {model: result for model, result in found.items() if result is not None}
+
+    def main(self, kind: type[R], place: str | None = None) -> dict[str, R]:
+        """The same, under the most trustworthy protocol that has any."""
+        for protocol in self.protocols:
+            if found := self.of(kind, protocol, place):
+                return found
+        return {}
+
+    def seconds_behind(self, path: str) -> float:
+        """The time of all the tasks that this one needs, directly or not."""
+        waiting, found = list(self.costs[f"{self.name}/{path}"].needs), set[str]()
+        while waiting:
+            name = waiting.pop()
+            if name not in found:
+                found.add(name)
+                waiting += self.costs[name].needs
+        return sum(self.costs[name].seconds for name in found)
+
+    # The data set
+
+    @property
+    def about(self) -> AboutDataset:
+        return self.run["datasets"][self.name]
+
+    @cached_property
+    def labels(self) -> Labels:
+        return Labels.stored_in(self.nodes[Labels.place])
+
+    @cached_property
+    def classes(self) -> list[str]:
+        return self.labels.class_.tolist()
+
+    @property
+    def n_images(self) -> int:
+        return len(self.labels.label)
+
+    @property
+    def n_groups(self) -> int:
+        return len(set(self.labels.group.tolist()))
+
+    def short(self, number: SupportsIndex, most: int = 22) -> str:
+        """A class's name, to fit a figure."""
+        name = self.classes[number]
+        return name if len(name) <= most else f"{name[: most - 6]}…{name[-5:]}"
+
+    # Protocols
+
+    @cached_property
+    def protocols(self) -> list[str]:
+        """Those with any score, the most trustworthy first."""
+        scored = [name for name in self.job.protocols if self.of(Evaluation, name)]
+        return sorted(scored, key=lambda name: len(self.leaks(name)))
+
+    def leaks(self, protocol: str) -> list[str]:
+        return self.run["protocols"][protocol]["shortcuts"]
+
+    def protocol_title(self, protocol: str) -> str:
+        return f"{protocol} (optimistic)" if self.leaks(protocol) else protocol
+
+    @property
+    def splitting(self) -> str:
+        cv, folds = self.job.cv, self.about["folds"]
+        if folds > 1:
+            return f"{cv.repeats} × {folds}-fold cross-validation"
+        split = "its own split" if self.about["own_split"] else f"holding out {cv.test_share:.0%}"
+        return f"{split}, {cv.repeats} times" if cv.repeats > 1 else split
+
+    @property
+    def unused(self) -> int:
+        """Training images that the main protocol leaves out."""
+        for scores in self.main(Evaluation).values():
+            return int(np.sum(scores.fold_of[0] == UNUSED))
+        return 0
+
+    # Models
+
+    def title(self, model: str) -> str:
+        return self.run["models"][model]
+
+    def accuracy(self, protocol: str, model: str) -> float:
+        return self.of(Evaluation, protocol)[model].mean("accuracy")
+
+    def ranking(self, protocol: str) -> list[str]:
+        scores = self.of(Evaluation, protocol)
+        return sorted(scores, key=lambda model: -scores[model].mean("accuracy"))
+
+    @property
+    def reference(self) -> str:
+        """The model that the others are tested against: the study's choice, else the best."""
+        ranking = self.ranking(self.protocols[0])
+        return self.run["reference_model"] if self.run["reference_model"] in ranking else ranking[0]
+
+    def leads(self, protocol: str) -> dict[tuple[str, str], Lead]:
+        """By (better, worse), in the order of the ranking."""
+        order, found = self.ranking(protocol), dict[tuple[str, str], Comparison]()
+        for place, better in enumerate(order):
+            for worse in order[place + 1 :]:
+                for a, b in [(better, worse), (worse, better)]:
+                    path = path_of(protocol, a, f"{Comparison.place}/{b}")
+                    if compared := self.one(Comparison, path):
+                        found[better, worse] = compared
+        adjusted = holm(np.array([each.t_test_p for each in found.values()]))
+        # McNemar's p is NaN where two models err on the very same images, which is no difference.
+        return {
+            pair: Lead(abs(each.difference), each.margin, p, np.nan_to_num(each.mcnemar_p, nan=1))
+            for (pair, each), p in zip(found.items(), adjusted, strict=True)
+        }

@@ -1,0 +1,1 @@
+"""Concepts: factors of a frozen network's feature maps, which can be shown as pictures."""

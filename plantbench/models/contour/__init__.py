@@ -1,0 +1,1 @@
+"""A leaf's outline, and its nearest neighbour."""

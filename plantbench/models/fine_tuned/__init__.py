@@ -1,0 +1,1 @@
+"""The usual image classifiers, trained by the `training` settings."""

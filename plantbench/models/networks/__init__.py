@@ -1,1 +1,0 @@
-"""The networks, in plain Keras 3. Importing any of them loads TensorFlow."""

@@ -1,0 +1,1 @@
+"""One model for each class, after Hamrouni et al. 2021."""

@@ -1,0 +1,1 @@
+"""Users' models, from a factory or a trained file."""

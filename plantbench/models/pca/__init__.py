@@ -1,0 +1,1 @@
+"""Principal components, as the linear rival of the learned factors."""

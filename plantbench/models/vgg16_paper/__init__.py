@@ -1,0 +1,1 @@
+"""VGG16 as the first paper trains it, on small images."""

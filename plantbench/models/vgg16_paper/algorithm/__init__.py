@@ -1,0 +1,1 @@
+"""VGG16's blocks, and the paper's head."""

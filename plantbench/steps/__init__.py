@@ -1,1 +1,0 @@
-"""What tasks run: stored inputs, calls into the science, one stored output."""

@@ -1,0 +1,125 @@
+"""A job on its data sets: the tasks to run, and what the report must know."""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+from plantbench.backends import weights
+from plantbench.core.description import AboutDataset, AboutProtocol, AboutRun
+from plantbench.core.experiment import Experiment
+from plantbench.core.graph import Graph
+from plantbench.core.model import Model
+from plantbench.data.dataset import Dataset
+from plantbench.engine import code
+from plantbench.engine.result import Result
+from plantbench.engine.task import Task
+from plantbench.plumbing.record import is_ours
+from plantbench.plumbing.strict_settings import validated
+from plantbench.r import bridge
+from plantbench.studies.catalogue import blaming_plugins
+from plantbench.studies.job import Job
+from plantbench.studies.suitability import lone_classes, refuse_unsuitable
+
+TELLING_FILES = 16  # whose hashes tell this data set from another
+
+
+def plugin_versions(job: Job) -> dict[str, str]:
+    """Of the code of each model that isn't ours."""
+    return {
+        name: code.version(kind.__module__, kind.__name__)
+        for name, kind in job.models.items()
+        if not is_ours(kind)
+    }
+
+
+class Plan:
+    def __init__(self, job: Job, datasets: Mapping[str, Dataset]) -> None:
+        self.job, self.settings = job, job.settings
+        for data in datasets.values():
+            refuse_unsuitable(data, job.settings)
+        self.experiments = {
+            name: Experiment(Graph(job.settings, data, name), job.models)
+            for name, data in datasets.items()
+        }
+
+    @cached_property
+    def tasks(self) -> list[Task[Result]]:
+        """Those whose results go into results.zarr. All others are what these need."""
+        tasks: list[Task[Result]] = []
+        with blaming_plugins(self.settings.plugins):
+            for experiment in self.experiments.values():
+                tasks += experiment.tasks()
+                for check in self.job.checks:
+                    tasks += check.tasks(experiment)
+        return list(dict.fromkeys(tasks))
+
+    @property
+    def models(self) -> list[Model]:
+        return [model for each in self.experiments.values() for model in each.models.values()]
+
+    def prepare(self) -> None:
+        """The slow tests of the input and the downloads, for when there is something to compute."""
+        if any(rules.language == "r" for rules in self.settings.chosen_protocols.values()):
+            bridge.versions()
+        for experiment in self.experiments.values():
+            need_colour = any(model.needs_colour for model in experiment.models.values())
+            for _, fault in experiment.graph.dataset.faults(need_colour):
+                raise fault
+            for model in experiment.models.values():
+                model.try_out()
+                for network in model.pretrained():
+                    weights.fetch(network, self.settings.networks.weights)
+
+    def description(self) -> AboutRun:
+        models = next(iter(self.experiments.values())).models
+        with_factors = any(model.learns_factors for model in models.values())
+        is_random = self.settings.networks.weights == "random"
+        return AboutRun(
+            study=self.job.study.name,
+            settings=self.settings.model_dump(mode="json"),
+            models={name: self.job.title(name) for name in models},
+            pretrained={name: [] if is_random else models[name].pretrained() for name in models},
+            made_of={name: model.made_of() for name, model in models.items()},
+            plugin_versions=plugin_versions(self.job),
+            baselines=[name for name, model in models.items() if model.is_baseline],
+            need_colour=[name for name, model in models.items() if model.needs_colour],
+            reference_model=self.job.study.reference_model,
+            protocols={
+                name: AboutProtocol(
+                    shortcuts=rules.leaks(with_factors),
+                    engine=rules.language,
+                    as_published=name == "paper",
+                )
+                for name, rules in self.settings.chosen_protocols.items()
+            },
+            budget=self._budget([key for model in models.values() for key in model.budgets]),
+            datasets={name: self._about(each) for name, each in self.experiments.items()},
+            results=[task.name for task in self.tasks],
+        )
+
+    def _budget(self, of_models: list[str]) -> list[tuple[str, object, object]]:
+        full = validated(self.job.catalogue.settings, self.job.study.settings).model_dump()
+        used, rows = self.settings.model_dump(), list[tuple[str, object, object]]()
+        for dotted in dict.fromkeys([*self.job.study.budgets, *of_models]):
+            table, key = dotted.split(".")
+            rows.append((dotted, used[table][key], full[table][key]))
+        return rows
+
+    def _about(self, experiment: Experiment) -> AboutDataset:
+        data, folds = experiment.graph.dataset, experiment.graph.n_folds
+        own_split = folds == 1 and data.has_split
+        about = AboutDataset(
+            image_hash=data.image_hash,
+            label_hash=data.label_hash,
+            some_files=sorted(set(data.file_hashes("file")))[:TELLING_FILES],
+            depth=data.depth,
+            account={"read": data.account.read, "passed_over": data.account.omissions()},
+            synthetic=data.synthetic,
+            has_masks=any(sample.mask for sample in data.samples),
+            lone_classes=[] if own_split else lone_classes(data),
+            folds=folds,
+            own_split=own_split,
+            published=None,
+        )
+        for check in self.job.checks:
+            check.describe(experiment, about)
+        return about

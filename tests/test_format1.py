@@ -1,0 +1,85 @@
+"""Runs that plantbench 0.2.0 made, from format1/runs.tar.xz, still give all that they gave."""
+
+import shutil
+import tarfile
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from support import ROOT, cli, stored_files
+
+import plantbench as pb
+
+pytestmark = pytest.mark.xdist_group("format1")
+HOME = ROOT / "tests/format1"
+MODELS = {
+    "factors": ["vgg16", "gplvm", "cae", "combined", "concepts", "pca"],
+    "stress": ["mine", "colours"],
+}
+
+
+@pytest.fixture
+def old(tmp_path, monkeypatch):
+    with tarfile.open(HOME / "runs.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    monkeypatch.syspath_prepend(HOME)  # for the user's factories
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+def assert_predicts_as_it_did(old, study, model, **options):
+    expected = pd.read_csv(old / f"predicted/{model}/predictions.csv")
+    found = pb.predict(old / study, expected.file.tolist(), model, **options)
+    assert found.predicted.tolist() == expected.predicted.tolist()
+    np.testing.assert_allclose(found.filter(like="p_"), expected.filter(like="p_"), atol=2e-3)
+    return found
+
+
+@pytest.mark.parametrize("study", MODELS)
+def test_status_report_and_results_are_whole(old, study):
+    out, before = old / study, shutil.copytree(old / study, old / "before")
+    (out / "figures").mkdir(exist_ok=True)
+    (out / "figures/mine.png").write_text("mine")
+    assert cli("status", out).stdout.startswith("Finished")
+    assert cli("report", out).returncode == 0
+    assert "This report is partial" not in (out / "report.html").read_text()
+    for file in [*before.glob("*.csv"), *before.glob("tables/*")]:
+        assert (out / file.relative_to(before)).read_bytes() == file.read_bytes(), file.name
+    drawn = pd.read_json(before / "store/figures.json")[0]
+    assert {file.name for file in out.glob("figures/*")} == {*drawn, "mine.png"}
+    then, now = (set((each / "methods.txt").read_text().split()) for each in (before, out))
+    assert then - now <= {"0.2.0,"}
+
+    then, now = (xr.open_groups(each / "results.zarr", engine="zarr") for each in (before, out))
+    assert then.keys() == now.keys()
+    now["/"].attrs["plantbench"] = then["/"].attrs["plantbench"]
+    for name in then:
+        xr.testing.assert_identical(then[name], now[name])
+
+
+@pytest.mark.parametrize("study", MODELS)
+def test_refitted_models_predict_as_they_did_without_their_data(old, study):
+    (old / "field/labels.csv").unlink()
+    before = stored_files(old / study)
+    for model in MODELS[study]:
+        found = assert_predicts_as_it_did(old, study, model)
+        assert (found.attrs["out"] / found["map"][0]).exists()
+    assert stored_files(old / study) == before
+
+
+def test_a_first_prediction_keeps_the_size_that_the_run_chose(old):
+    for file in old.glob("factors/store/final_model-*"):
+        file.unlink()
+    before = stored_files(old / "factors").keys()
+    assert_predicts_as_it_did(old, "factors", "gplvm", maps=False, data=old / "field")
+    steps = [name.partition("-")[0] for name in stored_files(old / "factors").keys() - before]
+    assert (steps.count("gplvm"), steps.count("pick")) == (1, 0)
+
+
+def test_run_computes_again_and_keeps_the_old_report(old):
+    metrics = (old / "factors/metrics.csv").read_text()
+    settings = {"models": ["majority"], "cv": {"repeats": 1, "folds": 2}}
+    pb.run("factors", old / "field", old / "factors", settings=settings, workers=1)
+    assert (old / "factors/earlier/1/metrics.csv").read_text() == metrics
+    assert set((old / "factors/metrics.csv").read_text().splitlines()) < set(metrics.splitlines())

@@ -1,6 +1,8 @@
 """Models that put a small classifier, the head, on features that nothing here has fitted."""
 
+from dataclasses import asdict
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
@@ -45,25 +47,22 @@ class FactoryExtractor(Extractor):
 
 
 class Head(Record):
-    """A way to fit a classifier whose state is a few arrays. Its fields are its options."""
+    """A way to fit a small classifier. Its fields are the options of that fit."""
 
-    def fit(
-        self, x: np.ndarray, label: np.ndarray, group: np.ndarray, n_classes: int, seed: int
-    ) -> Arrays:
-        raise NotImplementedError
+    kind: ClassVar  # a named tuple of arrays with `fit` and `logits`, like those in stats.heads
+
+    def fit(self, x: np.ndarray, truth: Truth, train: np.ndarray, seed: int) -> Arrays:
+        label, group = truth.label[train], truth.group[train]
+        return self.kind.fit(
+            x[train], label, group, truth.n_classes, seed, **asdict(self)
+        )._asdict()
 
     def decide(self, state: Arrays, x: np.ndarray) -> Predictions:
-        raise NotImplementedError
+        return Predictions.from_logits(self.kind(**state).logits(x))
 
 
 class DiscriminantHead(Head):
-    def fit(
-        self, x: np.ndarray, label: np.ndarray, group: np.ndarray, n_classes: int, seed: int
-    ) -> Arrays:
-        return Discriminant.fit(x, label, group, n_classes, seed)._asdict()
-
-    def decide(self, state: Arrays, x: np.ndarray) -> Predictions:
-        return Predictions.from_logits(Discriminant(**state).logits(x))
+    kind = Discriminant
 
 
 class HeadFit(Fit):
@@ -83,8 +82,8 @@ def extract(images: Shard, extractor: Extractor) -> Shard:
 
 @step
 def head(kind: Head, features: Shards, truth: Truth, split: Split, seed: int) -> HeadFit:
-    x, train = gathered(features, np.ones_like(split.train), _vectors), split.train
-    state = kind.fit(x[train], truth.label[train], truth.group[train], truth.n_classes, seed)
+    x = gathered(features, np.ones_like(split.train), _vectors)
+    state = kind.fit(x, truth, split.train, seed)
     predicted, probability, novelty = kind.decide(state, x[split.test])
     return HeadFit(predicted=predicted, probability=probability, novelty=novelty, state=state)
 

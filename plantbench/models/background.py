@@ -5,11 +5,9 @@ from functools import cached_property
 import numpy as np
 
 from plantbench.core.frozen import Frozen, Head
-from plantbench.core.predictor import Predictions
 from plantbench.core.shards import Shard
 from plantbench.core.view import View
 from plantbench.data import backgrounds
-from plantbench.engine.result import Arrays
 from plantbench.engine.task import step
 from plantbench.stats.heads import KernelRidge
 
@@ -21,13 +19,7 @@ def surroundings(view: View, shape: tuple[int, int]) -> Shard:
 
 
 class KernelRidgeHead(Head):
-    def fit(
-        self, x: np.ndarray, label: np.ndarray, group: np.ndarray, n_classes: int, seed: int
-    ) -> Arrays:
-        return KernelRidge.fit(x, label, group, n_classes, seed)._asdict()
-
-    def decide(self, state: Arrays, x: np.ndarray) -> Predictions:
-        return Predictions.from_logits(KernelRidge(**state).logits(x))
+    kind = KernelRidge
 
 
 class Background(Frozen):

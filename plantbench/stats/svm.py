@@ -6,8 +6,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.special import expit
-from sklearn.linear_model import LogisticRegression
-from sklearn.svm import NuSVC
 
 from plantbench.data.splits import shuffled_folds
 
@@ -87,6 +85,8 @@ def calibrated(
 def _decisions(
     train: np.ndarray, codes: np.ndarray, test: np.ndarray, gamma: float, nu: float
 ) -> np.ndarray:
+    from sklearn.svm import NuSVC  # not at the top: a stored run needs none of scikit-learn
+
     try:
         svm = NuSVC(nu=exactly_summable(nu), gamma=gamma, decision_function_shape="ovo")
         svm.fit(train, codes)
@@ -104,6 +104,8 @@ def _platt(
     x: np.ndarray, first: np.ndarray, gamma: float, nu: float, seed: int
 ) -> tuple[float, float]:
     """Slope and offset of the sigmoid, fitted to cross-validated decision values as in LIBSVM."""
+    from sklearn.linear_model import LogisticRegression
+
     folds, decisions = shuffled_folds(len(x), PLATT_FOLDS, seed), np.zeros(len(x))
     for fold in np.unique(folds):
         held, rest = folds == fold, first[folds != fold]

@@ -5,11 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from plantbench.core.frozen import Extractor, Frozen, Head
-from plantbench.core.predictor import Predictions
 from plantbench.core.results import DatasetResults
 from plantbench.core.words import Citation
 from plantbench.data.masks import segment
-from plantbench.engine.result import Arrays
 from plantbench.stats.heads import Nearest
 
 SIZE = 256
@@ -35,13 +33,7 @@ class OutlineExtractor(Extractor):
 
 
 class NearestHead(Head):
-    def fit(
-        self, x: np.ndarray, label: np.ndarray, group: np.ndarray, n_classes: int, seed: int
-    ) -> Arrays:
-        return Nearest.fit(x, label, group, n_classes, seed)._asdict()
-
-    def decide(self, state: Arrays, x: np.ndarray) -> Predictions:
-        return Predictions.from_logits(Nearest(**state).logits(x))
+    kind = Nearest
 
 
 class Contour(Frozen):

@@ -162,19 +162,11 @@ class OneClassByError(OneClass):
 
 
 class SubspacesHead(Head):
+    kind = Subspaces
+
     code_size: int
     classes_each: int
     routes: int
-
-    def fit(
-        self, x: np.ndarray, label: np.ndarray, group: np.ndarray, n_classes: int, seed: int
-    ) -> Arrays:
-        sizes = {
-            "code_size": self.code_size,
-            "classes_each": self.classes_each,
-            "routes": self.routes,
-        }
-        return Subspaces.fit(x, label, group, n_classes, seed, **sizes)._asdict()
 
     def decide(self, state: Arrays, x: np.ndarray) -> Predictions:
         fitted = Subspaces(**state)

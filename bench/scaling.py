@@ -41,7 +41,7 @@ def measured_times(run: Path, data: Dataset) -> dict[Task, float]:
     seconds = dict(
         zip(table["name"].values.tolist(), table.seconds.values * ~repeated, strict=True)
     )
-    plan = Plan(stored_job(about.attrs), dict.fromkeys(about.datasets, data))
+    plan = Plan(stored_job(about.attrs, run), dict.fromkeys(about.datasets, data))
     tasks = with_dependencies(plan.tasks)
     return {task: seconds[task.name] for task in tasks if task.name in seconds}
 

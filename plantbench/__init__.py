@@ -10,7 +10,7 @@ __version__ = "0.3.0"
 caches.move_from_unwritable_home()  # before any library looks for one
 
 # Loaded on first use, so that the command line answers at once on a login node.
-_HOMES = {
+HOMES = {
     "BayesianGPLVM": "models.gplvm.algorithm.estimator",
     "InputError": "errors",
     "TasksFailed": "errors",
@@ -23,13 +23,13 @@ _HOMES = {
     "saliency_test": "explain.saliency",
     "spearman_test": "stats.spearman",
 }
-__all__ = list(_HOMES)
+__all__ = list(HOMES)
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in HOMES:
         raise AttributeError(f"module 'plantbench' has no attribute {name!r}")
-    return getattr(import_module(f"plantbench.{_HOMES[name]}"), name)
+    return getattr(import_module(f"plantbench.{HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -57,9 +57,11 @@ def test_every_check_is_in_a_study_and_every_study_lists_what_there_is():
     assert {name for study in studies for name in study.settings["models"]} <= set(CATALOGUE.models)
 
 
-def test_stored_models_keep_their_names_and_fields():
+def test_stored_models_and_published_results_keep_their_names_and_fields():
     """A new kind is added to the file. A change to one that is there needs a migration."""
     stored = json.loads((ROOT / "tests/stored_names.json").read_text())
     assert {name: [each.name for each in fields(kind_named(name))] for name in stored} == stored
+    published = {kind.__name__ for kind in descendants(Result) if is_ours(kind) and kind.place}
+    assert published <= stored.keys()
     for base in (Predictor, Extractor, Head, Trainable):
         assert {kind.__name__ for kind in descendants(base) if is_ours(kind)} <= stored.keys()

@@ -2,6 +2,7 @@
 
 import shutil
 import tarfile
+from dataclasses import asdict
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,11 @@ import xarray as xr
 from support import ROOT, cli, stored_files
 
 import plantbench as pb
+from plantbench.backends.weights import Weights
+from plantbench.commands import format1
+from plantbench.models.fine_tuned.model import BuiltInFactory
+from plantbench.models.own.saved import KerasFile
+from plantbench.models.probe.model import Dinov2Factory
 
 pytestmark = pytest.mark.xdist_group("format1")
 HOME = ROOT / "tests/format1"
@@ -49,7 +55,7 @@ def test_status_report_and_results_are_whole(old, study):
     drawn = pd.read_json(before / "store/figures.json")[0]
     assert {file.name for file in out.glob("figures/*")} == {*drawn, "mine.png"}
     then, now = (set((each / "methods.txt").read_text().split()) for each in (before, out))
-    assert then - now <= {"0.2.0,"}
+    assert then == now
 
     then, now = (xr.open_groups(each / "results.zarr", engine="zarr") for each in (before, out))
     assert then.keys() == now.keys()
@@ -83,3 +89,41 @@ def test_run_computes_again_and_keeps_the_old_report(old):
     pb.run("factors", old / "field", old / "factors", settings=settings, workers=1)
     assert (old / "factors/earlier/1/metrics.csv").read_text() == metrics
     assert set((old / "factors/metrics.csv").read_text().splitlines()) < set(metrics.splitlines())
+
+
+ZOO = "plantbench.models.networks"
+PRETRAINED = {"identity": "id", "places": {"weights": "imagenet"}}
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (
+            {"address": f"{ZOO}.zoo:resnet50", "options": {"train_all": True}, **PRETRAINED},
+            BuiltInFactory((8, 9), "resnet50", Weights("resnet50", "id", "imagenet"), True),
+        ),
+        (
+            {"address": f"{ZOO}.zoo:nasnet", "options": {}, "identity": "", "places": {}},
+            BuiltInFactory((8, 9), "nasnet"),
+        ),
+        (
+            {
+                "address": f"{ZOO}.dinov2:features",
+                "options": {"network": "dinov2-base"},
+                **PRETRAINED,
+            },
+            Dinov2Factory((8, 9), Weights("dinov2-base", "id", "imagenet")),
+        ),
+        (
+            {
+                "address": f"{ZOO}.saved:load",
+                "options": {"sha256": "a", "white": 1},
+                "places": {"file": "b"},
+            },
+            KerasFile((8, 9), "a", 1, "b"),
+        ),
+    ],
+)
+def test_the_factories_that_are_too_large_for_those_runs(old, new):
+    assert asdict(found := format1._factory(old | {"shape": [8, 9]})) == asdict(new)
+    assert type(found) is type(new)

@@ -12,6 +12,7 @@ from support import ROOT, cli, computed, metrics_of
 
 import plantbench as pb
 from plantbench.data.synthetic import write_leaves
+from plantbench.extend import Folds
 
 pytestmark = pytest.mark.xdist_group("plugins")
 PAGE = (ROOT / "docs/architecture.md").read_text()
@@ -81,6 +82,86 @@ def test_a_model_and_a_check_each_take_one_file(job, leaves):
     edit(job.parent / "nearest_colour.py", "-np.linalg.norm", "np.linalg.norm")
     with pytest.raises(pb.InputError, match="have changed since the run"):
         pb.predict(run.out, leaves / "images/00-0.png")
+
+
+def test_a_plugins_words_and_names_cannot_spoil_the_rest_of_the_report(job):
+    edit(job, '"audit"', '"stress"')
+    edit(job.parent / "blur.py", '{"blurred_accuracy":', '{"accuracy":')
+    edit(job.parent / "blur.py", "found.measures['blurred_accuracy']", "0")
+    edit(job.parent / "blur.py", 'NamedTable("blur"', 'NamedTable("scores-strict"')
+    edit(job.parent / "nearest_colour.py", 'yield "Each', 'return "Each')
+    faults = r"(?s)NearestColour .* must yield.*KeyError.*blur\.py, line.*'scores-strict' is taken"
+    with pytest.raises(pb.TasksFailed, match=faults):
+        pb.run(job, out=(out := job.parent / "out"), workers=1)
+    assert metrics_of(out).index.is_unique
+    assert ("nearest_colour", "blurred.accuracy") in metrics_of(out)
+    assert "Balanced accuracy" in (out / "tables/leaves-scores-strict.csv").read_text()
+
+
+HELPED = """
+from pathlib import Path
+import helper
+from plantbench.extend import *
+
+class Found(Measured):
+    place = "found"
+
+@step
+def first(count) -> Found:
+    if (order := Path(__file__).with_name("edit me")).exists():
+        order.replace(helper.__file__)
+    return Found(measures={"count": count})
+
+@step
+def second(after) -> Found:
+    return Found(measures={"value": helper.value(), "undefined": float("nan")})
+
+class Helped(Check):
+    name = "helped"
+
+    def tasks(self, experiment):
+        before = experiment.graph.task(first, "first")(experiment.graph.n_images)
+        yield experiment.graph.finding(second)(before.result)
+"""
+
+
+def test_no_edit_to_a_helper_leaves_old_numbers_under_a_new_key(field, tmp_path):
+    def value(home, *more):
+        settings = {
+            "models": ["majority"],
+            "cv.repeats": 1,
+            "plugins": [str(home / "helped.py"), *more],
+        }
+        out = pb.run("factors", field, tmp_path / "out", settings=settings, workers=1).out
+        return pd.read_csv(out / "metrics.csv").query("model.isna()").value.tolist()
+
+    for name, number in [("a", 1), ("b", 300)]:
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "helped.py").write_text(HELPED)
+        (tmp_path / name / "helper.py").write_text(f"def value(): return {number}")
+    (tmp_path / "a/edit me").write_text("def value(): return 20")
+    with pytest.raises(pb.TasksFailed, match="code has changed since the run began"):
+        value(tmp_path / "a")
+    assert (value(tmp_path / "a"), value(tmp_path / "b")) == ([20], [300])
+
+    (tmp_path / "a/other.py").write_text(
+        HELPED.replace('"helped"', '"other"').replace("first", "one").replace('"found"', '"more"')
+    )
+    with pytest.raises(pb.InputError, match=r"only one of .*helper\.py"):
+        value(tmp_path / "b", str(tmp_path / "a/other.py"))
+
+    (tmp_path / "b").rename(tmp_path / "moved")
+    assert "copy it into" in cli("report", tmp_path / "out").stderr
+    shutil.copytree(tmp_path / "moved", tmp_path / "out", dirs_exist_ok=True)
+    assert cli("report", tmp_path / "out").returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("train", "test"), [([[1, 1]], [[0, 1]]), ([[1, 0], [1, 0]], [[0, 1], [0, 1]])]
+)
+def test_folds_that_leak_or_test_twice_are_refused(train, test):
+    with pytest.raises(ValueError, match="an image"):
+        Folds(train=np.array(train, bool), test=np.array(test, bool))
 
 
 ELSEWHERE = """
@@ -179,9 +260,15 @@ def test_mypy_passes_the_examples_and_finds_each_wrong_wire(job):
         ),
         ("nearest_colour.py", '= "nearest_colour",', '= "pca",', "already is a model 'pca'"),
         ("nearest_colour.py", "import numpy", "import nonesuch", r"nearest_colour\.py, line 4"),
+        ("job.toml", '"blur.py"', '"blur.py", "other/blur.py"', "Two plugins are called"),
         ("blur.py", 'key = "blur"', 'key = "svm"', "already is a setting 'svm'"),
         ("blur.py", '    name = "blur"\n', "", "has no Model or Check"),
         ("blur.py", '    place = "blurred"', "    pass", "Blurred needs a `place`"),
+        ("blur.py", "pixels: float = 3.0", "pixels: float", "a default for each"),
+        ("blur.py", "    tables = (BlurSettings,)", "", "among the `tables`"),
+        ("blur.py", "@step", "", "needs @step"),
+        ("blur.py", "graph.truth)", "graph.truth).result", "not their results"),
+        ("nearest_colour.py", "def predictor", "def predicter", "no method `predictor`"),
         ("job.toml", '"blur.py"', '"blurr.py"', "no plugin at"),
     ],
 )

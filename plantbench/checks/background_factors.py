@@ -9,7 +9,7 @@ from plantbench.checks.reliance.check import swapped
 from plantbench.checks.reliance.steps import Swaps
 from plantbench.core.blocks import Block, Heading, NamedTable, Paragraph, Table
 from plantbench.core.check import Check
-from plantbench.core.evaluation import Evaluation, Measured, defined, evaluation
+from plantbench.core.evaluation import Evaluation, Measured, evaluation
 from plantbench.core.experiment import Experiment
 from plantbench.core.predictor import HasFeatures
 from plantbench.core.results import DatasetResults
@@ -66,7 +66,7 @@ def background_factors(
         "accuracy_with_background_factors": before.accuracy[0],
         "accuracy_without_background_factors": after.accuracy[0],
     }
-    return FactorShares(factor=selected[0], background_share=used[0], measures=defined(figures))
+    return FactorShares(factor=selected[0], background_share=used[0], measures=figures)
 
 
 def _task(model: Factors) -> Task[FactorShares]:

@@ -22,6 +22,7 @@ from plantbench.engine.result import Output
 from plantbench.engine.store import Store
 from plantbench.engine.task import needed_by, parts_of
 from plantbench.errors import InputError, TasksFailed, suggestion
+from plantbench.models.latent.embedding import pick
 from plantbench.studies.job import Job, stored_job
 from plantbench.studies.plan import Plan, plugin_versions
 
@@ -36,12 +37,10 @@ def _one_of(kind: str, given: str | None, known: list[str]) -> str:
     return given
 
 
-def _published(store: Store, status: dict[str, Any]) -> dict[str, str]:
-    """The keys of the run's published results that are still whole, by task."""
-    names = set(status["run"]["results"])
-    finished = [task for task in status["tasks"] if task["state"] in ("done", "stored")]
-    keys = {task["name"]: task["key"] for task in finished if task["name"] in names}
-    return {name: key for name, key in keys.items() if store.find(key)}
+def _searches(store: Store, status: dict[str, Any]) -> dict[str, str]:
+    """The keys of the run's finished choices of a model's size, by task."""
+    keys = {task["name"]: task["key"] for task in status["tasks"] if task["step"] == pick.name}
+    return {name: key for name, key in keys.items() if key and store.find(key, thorough=True)}
 
 
 def choose(
@@ -114,9 +113,9 @@ def _fit(
     if status["run"].get("made_of", {}).get(model.name, model.made_of()) != model.made_of():
         raise _changed(model.name)
     predictor = model.predictor(model.graph.everything)
-    # What the run chose, such as a model's size, holds whichever plantbench made it.
     needs = needed_by(parts_of(predictor))
-    ledger, own = Ledger(needs, store, _published(store, status)), RunFolder(folder.path, "refit")
+    # The size that the run chose holds, whichever plantbench chose it.
+    ledger, own = Ledger(needs, store, _searches(store, status)), RunFolder(folder.path, "refit")
     with closing(cluster_named(cluster, None, own, progress)) as chosen:
         if ledger.ready:
             progress.say(f"Fitting {model.name} to all of {name}. This is done once.")
@@ -141,7 +140,11 @@ def refitted(
     cluster: str,
 ) -> tuple[Predictor, list[str]]:
     """With its classes' names. `path` is where the training images are, if they have moved."""
-    store, run, job = Store(folder.store), status["run"], stored_job(status["run"])
+    store, run, job = (
+        Store(folder.store),
+        status["run"],
+        stored_job(status["run"], folder.path, model),
+    )
     if plugin_versions(job).get(model) != run.get("plugin_versions", {}).get(model):
         raise _changed(model)
     # The tasks' keys stand for all that the model depends on: data, settings and users' code.

@@ -18,5 +18,5 @@ def outline_of(job: Job) -> Outline:
 def report(directory: Path) -> Path:
     folder = RunFolder(directory)
     status = folder.read_status()
-    publish(folder, status, outline_of(stored_job(status["run"])), again=True)
+    publish(folder, status, outline_of(stored_job(status["run"], directory)), again=True)
     return directory / "report.html"

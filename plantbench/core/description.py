@@ -31,7 +31,6 @@ class AboutProtocol(TypedDict):
 
 
 class AboutRun(TypedDict):
-    plantbench: NotRequired[str]  # the version that wrote results.zarr, and only there
     study: str
     settings: dict[str, object]
     models: dict[str, str]  # their titles

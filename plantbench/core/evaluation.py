@@ -20,12 +20,13 @@ WhereDefined = Annotated[np.ndarray | None, "repeat"]
 
 
 class Measured(Result):
-    measures: dict[str, float]  # they go into metrics.csv
+    """Its measures go into metrics.csv, but for those that the data don't define."""
 
+    measures: dict[str, float]
 
-def defined(figures: Mapping[str, float | np.floating | np.bool_]) -> dict[str, float]:
-    """Without those that the data don't define."""
-    return {name: float(value) for name, value in figures.items() if np.isfinite(value)}
+    def __post_init__(self) -> None:
+        defined = {name: float(each) for name, each in self.measures.items() if np.isfinite(each)}
+        object.__setattr__(self, "measures", defined)
 
 
 class Evaluation(Result):

@@ -34,7 +34,13 @@ def fold_count(job: JobSettings, dataset: Dataset) -> int:
     return 1 if dataset.has_split or job.cv.test_share else USUAL_FOLDS
 
 
+def _require_step(step: Step[..., Result]) -> None:
+    if not isinstance(step, Step):
+        raise TypeError(f"{step.__name__} needs @step above it")
+
+
 def place_of(step: Step[..., Result]) -> str:
+    _require_step(step)
     if not step.returns.place:
         raise TypeError(f"{step.returns.__name__} needs a `place`, to be published")
     return step.returns.place
@@ -66,6 +72,7 @@ class Graph:
 
     def task(self, step: Step[P, R], path: str, seconds: float = 0.1) -> Callable[P, Task[R]]:
         """As `Step.task`, below the data set's name. The same call again gives the same task."""
+        _require_step(step)
 
         def make(*positional: P.args, **named: P.kwargs) -> Task[R]:
             new = step.task(f"{self.name}/{path}", seconds)(*positional, **named)

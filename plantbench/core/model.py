@@ -37,7 +37,7 @@ class Model:
 
     def predictor(self, fold: Fold) -> Predictor:
         """Fitted to the fold's training images, as an argument for any task."""
-        raise NotImplementedError
+        raise NotImplementedError(f"{type(self).__name__} has no method `predictor`")
 
     def has_predictor(self, fold: Fold) -> bool:
         return not self.is_baseline

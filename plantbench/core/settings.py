@@ -158,6 +158,8 @@ class JobSettings(Settings):
         return self
 
     def table(self, kind: type[T]) -> T:
+        if not hasattr(self, kind.key):
+            raise TypeError(f"{kind.__name__} must be among the `tables` of a model or a check")
         return getattr(self, kind.key)
 
     @property

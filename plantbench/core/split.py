@@ -20,10 +20,18 @@ class Split(Record):
 
 
 class Folds(Result):
-    """Any step that returns these is a way to split. No image is tested twice."""
+    """Any step that returns these is a way to split."""
 
     train: Annotated[np.ndarray, "fold image"]
     test: Annotated[np.ndarray, "fold image"]
+
+    def __post_init__(self) -> None:
+        if self.train.dtype != bool or self.test.dtype != bool:
+            raise TypeError("a split's sides must be masks of booleans")
+        if (self.train & self.test).any():
+            raise ValueError("a fold trains on an image that it tests")
+        if (self.test.sum(axis=0) > 1).any():
+            raise ValueError("an image is tested by more than one fold")
 
     @classmethod
     def testing(cls, *tests: np.ndarray) -> Self:

@@ -1,10 +1,11 @@
 """Arguments as JSON: to hash into a key, to send to a worker, and to keep as a fitted model."""
 
+import json
 from collections.abc import Callable, Mapping
 from dataclasses import Field, fields
 from typing import NamedTuple, cast
 
-from plantbench.engine import code
+from plantbench.engine.code import Code
 from plantbench.engine.digest import digest
 from plantbench.engine.result import Result, read_field, stored_names
 from plantbench.engine.task import Promise, Task
@@ -51,13 +52,11 @@ def definitions_of(task: Task[Result]) -> list[tuple[str, str]]:
     return [(task.step.function.__module__, task.step.name), *named]
 
 
-def version_of(
-    definitions: list[tuple[str, str]], version: Callable[[str, str], str] = code.version
-) -> str:
-    return digest([version(*each) for each in definitions])[:16]
+def version_of(definitions: list[tuple[str, str]], code: Code) -> str:
+    return digest([code.version(module, name) for module, name in definitions])[:16]
 
 
-def key_of(task: Task[Result], ref_of: RefOf) -> str:
+def key_of(task: Task[Result], version: str, ref_of: RefOf) -> str:
     """Hashes the task's code, its settings and the content of the inputs that it is given."""
 
     def content(promise: Promise) -> object:
@@ -67,8 +66,9 @@ def key_of(task: Task[Result], ref_of: RefOf) -> str:
         names = stored_names(promise._task.step.returns, promise._field, digests)
         return [[digests[name] for name in sorted(names)], promise._row]
 
-    arguments = _as_json(dict(task.arguments), content, lambda each: each.compare)
-    return f"{task.step.name}-{digest([version_of(definitions_of(task)), arguments])[:24]}"
+    # As text, which keeps a dict's order: that can be the order of a result's columns.
+    arguments = json.dumps(_as_json(dict(task.arguments), content, lambda each: each.compare))
+    return f"{task.step.name}-{digest([version, arguments])[:24]}"
 
 
 def written(value: object, ref_of: RefOf) -> object:

@@ -67,7 +67,7 @@ class Driver:
             if free[pool := self._pool(task)] <= 0:
                 continue
             free[pool] -= 1
-            order = Order.of(task, key, ledger.ref, self.folder, self.cluster.checkpoint_seconds)
+            order = Order.of(task, ledger, self.folder, self.cluster.checkpoint_seconds)
             # In a closure, or Dask would look through the arguments for keys of its own.
             future = self.cluster.client.submit(
                 lambda order=order: run_order(order),

@@ -8,20 +8,21 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple, Self, cast
 
-from plantbench.engine import code
 from plantbench.engine.arguments import (
     Outside,
     Ref,
-    RefOf,
     definitions_of,
     described,
     read_back,
     version_of,
     written,
 )
+from plantbench.engine.code import Code
 from plantbench.engine.folder import RunFolder
+from plantbench.engine.ledger import Ledger
 from plantbench.engine.patience import passing_trouble
 from plantbench.engine.result import Result, output_of
 from plantbench.engine.store import Damaged, Entry, Store
@@ -38,8 +39,8 @@ class Order(NamedTuple):
 
     name: str
     key: str
-    folders: list[str]  # of plugins, where modules may lie
-    definitions: list[tuple[str, str]]  # the origin and name of its step, then of its records
+    plugins: list[Path]
+    definitions: list[tuple[str, str]]  # the module and name of its step, then of its records
     version: str  # of those, as the driver saw them
     arguments: object
     described: object  # the same, for the provenance
@@ -48,18 +49,15 @@ class Order(NamedTuple):
     checkpoint_seconds: float
 
     @classmethod
-    def of(
-        cls, task: Task[Result], key: str, ref_of: RefOf, folder: RunFolder, seconds: float
-    ) -> Self:
-        definitions = definitions_of(task)
+    def of(cls, task: Task[Result], ledger: Ledger, folder: RunFolder, seconds: float) -> Self:
         return cls(
             task.name,
-            key,
-            plugins.folders(),
-            [(plugins.origin(module), name) for module, name in definitions],
-            version_of(definitions),
-            written(dict(task.arguments), ref_of),
-            described(dict(task.arguments), ref_of),
+            ledger.keys[task],
+            list(plugins.files),
+            definitions_of(task),
+            ledger.versions[task],
+            written(dict(task.arguments), ledger.ref),
+            described(dict(task.arguments), ledger.ref),
             [each for part in task.parts if isinstance(part, Outside) for each in part.hashes],
             folder,
             seconds,
@@ -101,15 +99,18 @@ class StoredCheckpoint(Checkpoint):
         self._store.discard(self._key)
 
 
+def _refuse_other_code(order: Order) -> None:
+    if version_of(order.definitions, Code()) != order.version:
+        raise InputError("Its code has changed since the run began. Run it again.")
+
+
 def load_step(order: Order) -> Step[..., Result]:
-    """And all that its arguments are made of. Its code must be what the key stands for."""
-    for folder in order.folders:
-        plugins.look_in(folder)
-    modules = [(plugins.load(origin), name) for origin, name in order.definitions]
-    definitions = [(module.__name__, name) for module, name in modules]
-    if version_of(definitions, code.version_on_disk) != order.version:
-        raise InputError("Its code has changed since the run began. Start Python or the run again.")
-    return getattr(*modules[0])
+    """And all that its arguments are made of."""
+    if order.plugins != plugins.files:
+        plugins.use(order.plugins)
+    step, *_ = [getattr(plugins.load(module), name) for module, name in order.definitions]
+    _refuse_other_code(order)
+    return step
 
 
 def execute(order: Order, device: str, worker: str) -> Outcome:
@@ -137,6 +138,7 @@ def execute(order: Order, device: str, worker: str) -> Outcome:
             arguments["checkpoint"] = checkpoint
         if not isinstance(result := step(**arguments), step.returns):
             raise TypeError(f"the step {step.name} didn't return a {step.returns.__name__}")
+        _refuse_other_code(order)  # again, since a step imports as it goes
         output = output_of(result)
         provenance = {
             "step": step.name,

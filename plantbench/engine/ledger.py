@@ -1,9 +1,10 @@
 """What is known about each task of a graph: stored, ready, running, failed or waiting."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
-from plantbench.engine.arguments import Ref, key_of
+from plantbench.engine.arguments import Ref, definitions_of, key_of, version_of
+from plantbench.engine.code import Code
 from plantbench.engine.replay import chains
 from plantbench.engine.store import Store
 from plantbench.engine.task import Step, Task, with_dependencies
@@ -21,8 +22,8 @@ class Ledger:
         everything = with_dependencies(tasks, finished)
         self._given = {task: finished[task.name] for task in everything if task.name in finished}
         self.tasks = [task for task in everything if task not in self._given]
-        if repeated := [n for n, count in Counter(t.name for t in self.tasks).items() if count > 1]:
-            raise ValueError(f"more than one task is named {repeated[0]}")
+        code = Code()  # now, so that a later edit fails a task and doesn't mislabel its result
+        self.versions = {task: version_of(definitions_of(task), code) for task in self.tasks}
         self.keys: dict[Task, str] = {}
         self.refs: dict[str, Ref] = {}
         self.ready: dict[str, Task] = {}
@@ -45,7 +46,7 @@ class Ledger:
         for task in self.tasks:
             if task in self.keys or not all(self.keys.get(n) in self.refs for n in task.needs):
                 continue
-            self.keys[task] = key = key_of(task, self.ref)
+            self.keys[task] = key = key_of(task, self.versions[task], self.ref)
             if any(key in known for known in (self.refs, self.ready, self.running, self.failures)):
                 continue
             if ref := self.store.find(key):

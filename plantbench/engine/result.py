@@ -1,6 +1,6 @@
 """What a step returns, and how that is stored and read back."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import MISSING, Field, dataclass, field, fields
 from functools import cache, partial
 from typing import TYPE_CHECKING, ClassVar, Self, dataclass_transform, get_type_hints
@@ -46,29 +46,10 @@ class Result:
             return read_field(type(self), name, vars(self)["_source"])
 
 
-class Rows(Result):
-    """All its fields are arrays, with a row for each example."""
-
-    @classmethod
-    def joined(cls, parts: Sequence[Self]) -> Self:
-        names = cls.__dataclass_fields__
-        return cls(**{name: np.concatenate([getattr(p, name) for p in parts]) for name in names})
-
-    @classmethod
-    def empty(cls) -> Self:
-        ranks = {name: len(_dimensions(cls, name).split()) for name in cls.__dataclass_fields__}
-        return cls(**{name: np.empty([0] * rank) for name, rank in ranks.items()})
-
-    def rows(self, chosen: list[int]) -> Self:
-        return type(self)(
-            **{name: getattr(self, name)[chosen] for name in self.__dataclass_fields__}
-        )
-
-
 _hints: Callable[[type], dict[str, object]] = cache(partial(get_type_hints, include_extras=True))
 
 
-def _dimensions(kind: type[Result], name: str) -> str:
+def dimensions_of(kind: type[Result], name: str) -> str:
     return " ".join(getattr(_hints(kind)[name], "__metadata__", ()))
 
 
@@ -101,7 +82,7 @@ def output_of(result: Result) -> Output:
     output: Output = {}
     for declared in fields(result):
         value, hint = getattr(result, declared.name), _hints(type(result))[declared.name]
-        name, dimensions = declared.name.rstrip("_"), _dimensions(type(result), declared.name)
+        name, dimensions = declared.name.rstrip("_"), dimensions_of(type(result), declared.name)
         if value is None:
             if declared.default is not None:
                 output[name] = None

@@ -1,6 +1,7 @@
 """Steps, which are typed functions, and tasks, which are calls of them that are yet to be made."""
 
 import inspect
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
@@ -48,6 +49,9 @@ class Step(Generic[P, R]):
 
     def task(self, name: str, seconds: float = 0.1) -> Callable[P, "Task[R]"]:
         """Call what this returns as you would call the step."""
+
+        if "<locals>" in self.function.__qualname__:
+            raise TypeError(f"the step {self.name} must be defined at the top level of its file")
 
         def make(*positional: P.args, **named: P.kwargs) -> Task[R]:
             return Task(name, self, self.signature.bind(*positional, **named).arguments, seconds)
@@ -156,4 +160,7 @@ def with_dependencies(
 
     for task in tasks:
         visit(task)
+    for name, count in Counter(task.name for task in ordered).items():
+        if count > 1:
+            raise ValueError(f"two different tasks are named {name}")
     return list(ordered)

@@ -1,46 +1,52 @@
-"""Importing a user's file of models and checks, in the driver and again in each worker."""
+"""Importing a job's files of models and checks, in the driver and again in each worker."""
 
-import hashlib
 import sys
-from importlib import import_module
+from collections.abc import Sequence
+from importlib import import_module, invalidate_caches
 from pathlib import Path
 from types import ModuleType
 
-PREFIX = "plantbench_plugin_"
+PREFIX = "plantbench_plugins."
+files: list[Path] = []  # of the job that this process last loaded
+_added_to_path: list[str] = []
 
 
-def look_in(folder: str) -> None:
-    """For the modules beside a plugin. Installed ones come first."""
-    if folder not in sys.path:
-        sys.path.append(folder)
+def folders() -> list[Path]:
+    """Where the modules beside them are looked for, after the installed ones."""
+    return list(dict.fromkeys(file.parent for file in files))
 
 
-def folders() -> list[str]:
-    files = (origin(name) for name in list(sys.modules) if name.startswith(PREFIX))
-    return sorted({str(Path(file).parent) for file in files})
+def _lies_beside_a_plugin(name: str) -> bool:
+    top, file = name.partition(".")[0], getattr(sys.modules[name], "__file__", None) or ""
+    places = [folder / each for folder in folders() for each in (top, f"{top}.py")]
+    return top != "plantbench" and any(Path(file).is_relative_to(place) for place in places)
 
 
-def load_file(file: Path) -> ModuleType:
-    """Once for each content, so that an edit shows, and two files of one name don't meet."""
-    source = file.read_bytes()
-    stamp = hashlib.sha256(bytes(file) + source).hexdigest()[:16]
-    name = f"{PREFIX}{stamp}.{file.stem}"
-    if name not in sys.modules:
-        look_in(str(file.parent))
-        module = sys.modules[name] = ModuleType(name)
-        module.__file__ = str(file)
-        try:
-            exec(compile(source, file, "exec"), vars(module))
-        except BaseException:
+def use(chosen: Sequence[Path]) -> None:
+    """Forget the last job's plugins and their helpers, so that an edit to either shows."""
+    for name in list(sys.modules) if files else ():
+        if name.startswith(PREFIX) or _lies_beside_a_plugin(name):
             del sys.modules[name]
-            raise
-    return sys.modules[name]
+    sys.path[:] = [folder for folder in sys.path if folder not in _added_to_path]
+    files[:] = chosen
+    _added_to_path[:] = [str(folder) for folder in folders() if str(folder) not in sys.path]
+    sys.path += _added_to_path
+    invalidate_caches()
 
 
-def origin(module: str) -> str:
-    """What another process gives to `load`, to get this module."""
-    return str(sys.modules[module].__file__) if module.startswith(PREFIX) else module
+def module_of(file: Path) -> str:
+    return PREFIX + file.stem
 
 
-def load(origin: str) -> ModuleType:
-    return load_file(Path(origin)) if Path(origin).is_absolute() else import_module(origin)
+def load(name: str) -> ModuleType:
+    """Any module, which may be a plugin that is in use."""
+    for file in files:
+        if name == module_of(file) and name not in sys.modules:
+            module = sys.modules[name] = ModuleType(name)
+            module.__file__ = str(file)
+            try:
+                exec(compile(file.read_bytes(), file, "exec"), vars(module))
+            except BaseException:
+                del sys.modules[name]
+                raise
+    return sys.modules.get(name) or import_module(name)

@@ -11,10 +11,8 @@ def is_ours(kind: type) -> bool:
 
 
 def name_of(kind: type) -> str:
-    """Ours go by their class's name alone, and others' by their file's and their class's."""
-    if is_ours(kind):
-        return kind.__name__
-    return f"{kind.__module__.rpartition('.')[2]}.{kind.__name__}"
+    """Ours go by their class's name alone, and others' by their module's and their class's."""
+    return kind.__name__ if is_ours(kind) else f"{kind.__module__}.{kind.__name__}"
 
 
 def kind_named(name: str) -> type:
@@ -23,7 +21,9 @@ def kind_named(name: str) -> type:
 
 def register(kind: type) -> None:
     name = name_of(kind)
-    if is_ours(kind) and name in _KINDS and _KINDS[name].__module__ != kind.__module__:
+    if kind.__qualname__ != kind.__name__:
+        raise TypeError(f"{kind.__name__} must be defined at the top level of its file")
+    if name in _KINDS and _KINDS[name].__module__ != kind.__module__:
         raise TypeError(f"{kind.__module__} and {_KINDS[name].__module__} both define {name}")
     _KINDS[name] = kind
 

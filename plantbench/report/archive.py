@@ -16,6 +16,7 @@ from plantbench.core.results import DatasetResults, TaskCost
 from plantbench.engine.folder import RunFolder
 from plantbench.engine.store import Damaged, Entry, Store, write_array
 from plantbench.report.contents import Contents, Outline, TaskRow
+from plantbench.report.guard import Guard
 
 FORMAT = 1
 TASKS = "_tasks"
@@ -98,4 +99,4 @@ def read(path: Path, outline: Outline) -> Contents:
         own = {path.removeprefix(home): nodes[path] for path in nodes if path.startswith(home)}
         if Labels.place in own:
             datasets.append(DatasetResults(name, run, outline.settings, outline.models, own, costs))
-    return Contents(outline, run, datasets, tasks)
+    return Contents(outline, run, datasets, tasks, Guard())

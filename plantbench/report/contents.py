@@ -1,14 +1,17 @@
 """All that a report is made from: what the study says of itself, and what its run has found."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from plantbench import __version__
 from plantbench.core.check import Check
 from plantbench.core.description import AboutRun
 from plantbench.core.model import Model
 from plantbench.core.results import DatasetResults
 from plantbench.core.settings import JobSettings
 from plantbench.core.words import Citation
+from plantbench.report.guard import Guard
 
 
 class Outline(NamedTuple):
@@ -41,3 +44,13 @@ class Contents(NamedTuple):
     run: AboutRun
     datasets: list[DatasetResults]
     tasks: list[TaskRow]
+    guard: Guard
+
+    def library_versions(self) -> dict[str, str]:
+        """Those that computed the results. A resumed run may have used several of one."""
+        found = defaultdict[str, set[str]](set)
+        for line in {line for task in self.tasks for line in task.versions.splitlines()}:
+            library, _, version = line.partition(" ")
+            found[library].add(version)
+        found.setdefault("plantbench", {__version__})
+        return {library: " and ".join(sorted(each)) for library, each in found.items()}

@@ -1,24 +1,19 @@
 """A methods paragraph for the user's paper: what was really run, with versions and citations."""
 
-from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 
 from plantbench.core.evaluation import Evaluation
 from plantbench.core.results import DatasetResults
 from plantbench.core.words import listed
-from plantbench.report.contents import Contents, Outline, TaskRow
+from plantbench.report.contents import Contents
 
 LIBRARY_NAMES = {"sklearn": "scikit-learn", "PIL": "Pillow"}
 
 
-def _software(tasks: list[TaskRow]) -> str:
-    """A resumed run may have used several versions of one library."""
-    found = defaultdict[str, set[str]](set)
-    for line in {line for task in tasks for line in task.versions.splitlines()}:
-        library, _, version = line.partition(" ")
-        found[LIBRARY_NAMES.get(library, library)].add(version)
-    each = [f"{name} {' and '.join(sorted(found[name]))}" for name in sorted(found, key=str.lower)]
-    return f"Software: {', '.join(each)}."
+def _software(versions: dict[str, str]) -> str:
+    each = [f"{LIBRARY_NAMES.get(library, library)} {versions[library]}" for library in versions]
+    return f"Software: {', '.join(sorted(each, key=str.lower))}."
 
 
 def _data_set(data: DatasetResults) -> str:
@@ -43,21 +38,22 @@ def _protocols(data: DatasetResults) -> Iterator[str]:
             yield "Its tests and SVMs ran in R."
 
 
-def _models(data: DatasetResults, outline: Outline) -> list[str]:
+def _models(data: DatasetResults, contents: Contents) -> list[str]:
     """Those that finished. A sentence that several share comes once, after the last of them."""
     sentences: list[str] = []
     for name in data.main(Evaluation):
-        own = list(outline.models[name].methods(data, name))
+        model = contents.outline.models[name]
+        own = contents.guard.taken(model, partial(model.methods, data, name))
         sentences = [each for each in sentences if each not in own] + own
     return sentences
 
 
 def _sentences(contents: Contents) -> Iterator[str]:
-    outline, run = contents.outline, contents.run
+    outline, run, versions = contents.outline, contents.run, contents.library_versions()
     follows = f", which follows {outline.paper}" if outline.paper else ""
     yield (
-        f"We ran the {run['study']} study of plantbench {run['plantbench']}{follows}, with seed "
-        f"{outline.settings.seed}."
+        f"We ran the {run['study']} study of plantbench {versions['plantbench']}{follows}, "
+        f"with seed {outline.settings.seed}."
     )
     if outline.settings.shuffle_labels:
         yield "The labels were shuffled, as a control."
@@ -65,10 +61,10 @@ def _sentences(contents: Contents) -> Iterator[str]:
     yield from map(_data_set, finished)
     if finished:
         yield from _protocols(finished[0])
-        yield from _models(finished[0], outline)
+        yield from _models(finished[0], contents)
         for check in outline.checks:
-            yield from check.methods(finished[0])
-    yield _software(contents.tasks)
+            yield from contents.guard.taken(type(check), partial(check.methods, finished[0]))
+    yield _software(versions)
 
 
 def paragraph(contents: Contents) -> str:

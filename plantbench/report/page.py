@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,11 +15,12 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
-from plantbench.core.blocks import Block, Table
+from plantbench.core.blocks import Block, Details, NamedTable, Plot, Table
+from plantbench.core.check import Check
 from plantbench.core.results import DatasetResults
 from plantbench.core.words import listed
 from plantbench.report import drawing, tables, times
-from plantbench.report.contents import Contents, Outline
+from plantbench.report.contents import Contents
 
 
 @dataclass(frozen=True)
@@ -67,12 +69,12 @@ def render(template: str, folder: Path, **values: Any) -> str:
         return templates.get_template(template).render(**values)
 
 
-def _findings(outline: Outline, data: DatasetResults) -> Iterator[str]:
+def _findings(contents: Contents, data: DatasetResults) -> Iterator[str]:
     if not data.protocols:
         yield "No model has finished all its folds, so there is nothing to compare yet."
         return
-    for check in outline.checks:
-        yield from check.findings(data)
+    for check in contents.outline.checks:
+        yield from contents.guard.taken(type(check), partial(check.findings, data))
     if lone := data.about["lone_classes"]:
         yield (
             f"{listed(lone)}: all images lie in one group, so a grouped split never both trains on "
@@ -83,13 +85,25 @@ def _findings(outline: Outline, data: DatasetResults) -> Iterator[str]:
             f"{data.unused} training images were left out, because each shares a group or a "
             "photograph with a test image."
         )
-    for name, model in outline.models.items():
-        yield from model.caveats(data, name)
+    for name, model in contents.outline.models.items():
+        yield from contents.guard.taken(model, partial(model.caveats, data, name))
 
 
-def _blocks(outline: Outline, data: DatasetResults) -> Iterator[Block]:
-    for check in outline.checks:
-        yield from check.section(data)
+def _section(check: Check, data: DatasetResults, saved: set[tuple[type, str]]) -> Iterator[Block]:
+    """`saved` has the figures and tables so far, since their names are also those of files."""
+    for block in check.section(data):
+        for each in block.blocks if isinstance(block, Details) else [block]:
+            if isinstance(each, Plot | NamedTable):
+                if (type(each), each.name) in saved or not re.fullmatch(r"[\w. -]+", each.name):
+                    raise ValueError(f"the name {each.name!r} is taken, or can't be a file's")
+                saved.add((type(each), each.name))
+        yield block
+
+
+def _blocks(contents: Contents, data: DatasetResults) -> Iterator[Block]:
+    saved: set[tuple[type, str]] = set()
+    for check in contents.outline.checks:
+        yield from contents.guard.taken(type(check), partial(_section, check, data, saved), Block)
 
 
 def write(contents: Contents, methods: str, folder: Path) -> None:
@@ -111,12 +125,14 @@ def write(contents: Contents, methods: str, folder: Path) -> None:
         tasks=tasks,
         failed=failed,
         missing=[task.name for task in tasks if task.state != "done" and task.name in published],
-        findings=partial(_findings, outline),
-        blocks=partial(_blocks, outline),
+        findings=partial(_findings, contents),
+        blocks=partial(_blocks, contents),
         budget=Table(["Setting", "This run", "The full study"], budget),
         budgets_differ=any(used != full for _, used, full in run["budget"]),
         settings=json.dumps(run["settings"], indent=2),
         methods=methods,
         times=times,
+        version=contents.library_versions()["plantbench"],
+        faults=contents.guard.faults,
     )
     (folder / "report.html").write_text(html, encoding="utf-8")

@@ -2,7 +2,6 @@
 
 import shutil
 import sys
-from pathlib import Path
 from typing import Any
 
 from plantbench import __version__
@@ -11,6 +10,7 @@ from plantbench.engine.digest import digest
 from plantbench.engine.folder import RunFolder
 from plantbench.engine.lease import Lease
 from plantbench.engine.patience import patiently
+from plantbench.errors import TasksFailed
 from plantbench.plumbing.outputs import REPORT, Output
 from plantbench.plumbing.record import is_ours
 from plantbench.report.contents import Outline
@@ -19,7 +19,7 @@ from plantbench.report.contents import Outline
 def _plugin_code(outline: Outline) -> list[str]:
     """An edit to a plugin's words changes no result, but it does change the page."""
     kinds = [*outline.models.values(), *map(type, outline.checks)]
-    return [code.version(kind.__module__, kind.__name__) for kind in kinds if not is_ours(kind)]
+    return [code.own_version(kind) for kind in kinds if not is_ours(kind)]
 
 
 def publish(
@@ -42,15 +42,16 @@ def publish(
     (turn := Lease(folder.store / "reporter")).wait_for_turn()
     try:
         stamp_file.unlink(missing_ok=True)
-        if earlier := patiently(lambda: _write(folder, status, outline)):
-            print(f"The report that was here is kept in {earlier}.", file=sys.stderr)
+        if faults := patiently(lambda: _write(folder, status, outline)):
+            rest = f"The report has the rest: {folder.path / 'report.html'}"
+            raise TasksFailed("\n".join([*faults, rest]))
         stamp_file.write_text(stamp)
     finally:
         turn.release()
 
 
-def _write(folder: RunFolder, status: dict[str, Any], outline: Outline) -> Path | None:
-    """Returns where the former report went, if it held anything that this one doesn't."""
+def _write(folder: RunFolder, status: dict[str, Any], outline: Outline) -> list[str]:
+    """Returns the faults of any plugins' parts."""
     from plantbench.report import archive, methods, page, tables
 
     output, former = Output(folder.path, "run"), folder.path / "results.zarr"
@@ -71,4 +72,6 @@ def _write(folder: RunFolder, status: dict[str, Any], outline: Outline) -> Path 
         (draft / "methods.txt").write_text(paragraph, encoding="utf-8")
         page.write(contents, paragraph, draft)
         held = [task for task in contents.tasks if task.state == "done" and task.name in published]
-        return output.install(draft, [f"{task.name} {task.key}" for task in held])
+        if earlier := output.install(draft, [f"{task.name} {task.key}" for task in held]):
+            print(f"The report that was here is kept in {earlier}.", file=sys.stderr)
+    return list(contents.guard.faults)

@@ -1,6 +1,7 @@
 """metrics.csv and predictions.csv, and any table as CSV or LaTeX."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -32,14 +33,18 @@ def _repeats(data: DatasetResults) -> Iterator[tuple[str, str, int, Evaluation]]
 
 def _measures(data: DatasetResults) -> Iterator[list[object]]:
     """Those of the data set as a whole have no model and no protocol."""
+    found = []
     for path, node in sorted(data.nodes.items()):
-        model, protocol, trial = "", "", list[str]()
+        protocol, model, place, trial = "", "", path, list[str]()
         if path.startswith("protocols/"):
-            _, protocol, model, _, *trial = path.split("/")
-        for metric, value in (
-            Measured.stored_in(node).measures.items() if "measures" in node else ()
-        ):
-            yield [data.name, model, protocol, 0, ".".join([*trial, metric]), value]
+            _, protocol, model, place, *trial = path.split("/")
+        measures = Measured.stored_in(node).measures if "measures" in node else {}
+        for metric, value in measures.items():
+            found.append(((model, protocol, ".".join([*trial, metric])), place, value))
+    uses = Counter(row for row, _, _ in found)
+    for (model, protocol, metric), place, value in found:
+        is_taken = uses[model, protocol, metric] > 1 or metric in Evaluation.__dataclass_fields__
+        yield [data.name, model, protocol, 0, f"{place}.{metric}" if is_taken else metric, value]
 
 
 def metrics(datasets: list[DatasetResults]) -> pd.DataFrame:

@@ -1,6 +1,5 @@
 """All the models and checks there are: those in `models/` and `checks/`, and a job's plugins."""
 
-import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -56,6 +55,9 @@ class Catalogue:
         tables = {key: field.annotation for key, field in JobWithOwnModels.model_fields.items()}
         added: dict[str, type[SettingsTable]] = {}
         for table in (table for owner in owners for table in owner.tables):
+            has_defaults = not any(each.is_required() for each in table.model_fields.values())
+            if not hasattr(table, "key") or not has_defaults:
+                raise InputError(f"{table.__name__} needs a `key`, and a default for each setting.")
             if table.key not in tables:
                 tables[table.key] = added[table.key] = table
             elif tables[table.key] is not table:
@@ -76,25 +78,25 @@ def built_in() -> Catalogue:
 
 @contextmanager
 def blaming_plugins(files: Sequence[str]) -> Iterator[None]:
-    """An error that has passed through a plugin is the user's to mend, so it gets one line."""
+    """With plugins, any error is most likely the user's to mend, so it gets one line."""
     try:
         yield
-    except InputError:
-        raise
     except Exception as error:  # their code may raise anything
-        places = {frame.filename for frame in traceback.extract_tb(error.__traceback__)}
-        if not places & set(files) and getattr(error, "filename", None) not in files:
+        if isinstance(error, InputError) or not files:
             raise
         raise InputError(f"A plugin fails. {located(error, tuple(files))}") from error
 
 
 def with_plugins(files: Sequence[str]) -> Catalogue:
-    found = built_in()
-    for file in map(Path, files):
+    found, paths = built_in(), [Path(file) for file in dict.fromkeys(files)]
+    plugins.use(paths)
+    for file in paths:
         if not file.is_file():
             raise InputError(f"There is no plugin at {file}.")
+        if [other.stem for other in paths].count(file.stem) > 1:
+            raise InputError(f"Two plugins are called {file.name}. Rename one.")
         with blaming_plugins([str(file)]):
-            module = plugins.load_file(file)
+            module = plugins.load(plugins.module_of(file))
         found = found.including(module)
         if not _has_any(module):
             raise InputError(f"The plugin {file} has no Model or Check with a `name`.")

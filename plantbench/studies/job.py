@@ -33,6 +33,9 @@ class Job:
     def checks(self) -> list[Check]:
         """The study's, and then the plugins'."""
         extra = [name for name in self.catalogue.checks if name not in built_in().checks]
+        for name in set(self.study.checks) - self.catalogue.checks.keys():
+            hint = suggestion(name, list(self.catalogue.checks))
+            raise InputError(f"{STUDIES[self.study.name]} lists no known check: {name!r}.{hint}")
         return [self.catalogue.checks[name]() for name in [*self.study.checks, *extra]]
 
     @property
@@ -116,8 +119,11 @@ def _settled(study: Study, values: dict[str, Any]) -> Job:
 
     checks = Job(study, settings, catalogue).checks
     leaks = settings.chosen_protocols[settings.main_protocol].leaks()
-    if leaks and any(check.needs_strict_protocol for check in checks):
-        raise InputError(f"This {study.name} needs a protocol without leaks, like strict.")
+    for check in checks:
+        if leaks and check.needs_strict_protocol:
+            raise InputError(
+                f"The check {check.name!r} needs a protocol without leaks, like strict."
+            )
     baselines = [name for check in checks for name in check.baselines]
     models = list(dict.fromkeys([*settings.models, *baselines]))
     return Job(study, settings.model_copy(update={"models": models}), catalogue)
@@ -151,12 +157,26 @@ def load_job(job: str, quick: bool, overrides: Mapping[str, Any]) -> Job:
     return Job(study, found.settings, found.catalogue, paths, given)
 
 
-def stored_job(run: AboutRun) -> Job:
-    """The one that made this run."""
-    values: dict[str, Any] = dict(run["settings"])
+def _stored_plugin(file: Path, folder: Path) -> str:
+    for place in (file, folder / file.name):
+        if place.is_file():
+            return str(place.absolute())
+    raise InputError(
+        f"This run needs the plugin {file}, which isn't there now. Put it back, or copy it into "
+        f"{folder}."
+    )
+
+
+def stored_job(run: AboutRun, folder: Path, model: str | None = None) -> Job:
+    """The one that made the run in this folder, or just enough of it for one model."""
+    values: dict[str, Any] = {"plugins": [], **run["settings"]}
+    if model and model not in run.get("plugin_versions", {}):
+        values = {key: values[key] for key in values if key in built_in().settings.model_fields}
+        values["plugins"] = []
+    values["plugins"] = [_stored_plugin(Path(file), folder) for file in values["plugins"]]
     # All of a table's keys are stored, but of a built-in protocol only the engine can be given.
     values["protocol"] = {
         name: {"engine": table["engine"]} if name in PROTOCOLS else table
         for name, table in values["protocol"].items()
     }
-    return _settled(study_named(run["study"]), values)
+    return _settled(study_named(run["study"]), values | {"models": [model]} if model else values)

@@ -11,7 +11,7 @@ from plantbench.core.model import Model
 from plantbench.data.dataset import Dataset
 from plantbench.engine import code
 from plantbench.engine.result import Result
-from plantbench.engine.task import Task
+from plantbench.engine.task import Task, with_dependencies
 from plantbench.plumbing.record import is_ours
 from plantbench.plumbing.strict_settings import validated
 from plantbench.r import bridge
@@ -24,11 +24,7 @@ TELLING_FILES = 16  # whose hashes tell this data set from another
 
 def plugin_versions(job: Job) -> dict[str, str]:
     """Of the code of each model that isn't ours."""
-    return {
-        name: code.version(kind.__module__, kind.__name__)
-        for name, kind in job.models.items()
-        if not is_ours(kind)
-    }
+    return {name: code.own_version(kind) for name, kind in job.models.items() if not is_ours(kind)}
 
 
 class Plan:
@@ -50,6 +46,9 @@ class Plan:
                 tasks += experiment.tasks()
                 for check in self.job.checks:
                     tasks += check.tasks(experiment)
+            if not all(isinstance(task, Task) for task in tasks):
+                raise TypeError("a check's `tasks` must yield tasks, and not their results")
+            with_dependencies(tasks)  # which refuses two of one name
         return list(dict.fromkeys(tasks))
 
     @property

@@ -52,6 +52,12 @@ def test_only_what_depends_on_a_change_is_computed_again(run):
     assert run(chain([1, 3])) == {"first": "done", "second": "done"}
 
 
+def test_a_dicts_order_is_part_of_the_key(run):
+    tasks = [total.task(f"{i}")([1], Note(dict.fromkeys(k))) for i, k in enumerate(["ab", "ba"])]
+    run(*tasks)
+    assert run.results["0"].key != run.results["1"].key
+
+
 def test_a_crash_fails_alone_and_a_task_that_is_always_killed_is_given_up(run, monkeypatch):
     monkeypatch.setattr(driver, "MOST_INTERRUPTIONS", 2)
     crash, killed = (die.task(name, 9)(signal_name=name) for name in ("SIGSEGV", "SIGKILL"))

@@ -56,7 +56,7 @@ def fingerprint(task, known):
         return Ref(key, {name + end: key for name in fields for end in ("", "_part")})
 
     if task not in known:
-        known[task] = key_of(task, ref_of)
+        known[task] = key_of(task, "", ref_of)
     return known[task]
 
 

@@ -82,7 +82,7 @@ def test_the_settings_know_every_attribution_method():
 def test_a_runs_stored_settings_give_its_job_again():
     job = load_job(str(ROOT / "jobs/full_sweep.toml"), False, {"models": ["pca"]})
     stored = {"study": "factors", "settings": job.settings.model_dump(mode="json")}
-    assert stored_job(stored).settings.chosen_protocols == job.settings.chosen_protocols
+    assert stored_job(stored, ROOT).settings.chosen_protocols == job.settings.chosen_protocols
 
 
 def test_the_shipped_files_load():

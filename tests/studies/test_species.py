@@ -2,6 +2,7 @@
 never trained.
 """
 
+import json
 import shutil
 
 import numpy as np
@@ -18,7 +19,9 @@ from support import (
 
 import plantbench as pb
 from plantbench.bench.cases.networks import dinov2_weights
+from plantbench.commands import format1
 from plantbench.data.synthetic import write_leaves
+from plantbench.engine.store import Store
 
 pytestmark = pytest.mark.xdist_group("species")
 COUNTS = (12, 12, 12, 4, 12, 4)
@@ -120,6 +123,36 @@ def test_a_new_species_trains_only_itself_and_its_clusters_siameses(done, settin
 @pytest.mark.parametrize("model", ["oneclass", "oneclass_pretrained", "probe", "contour"])
 def test_a_restored_fit_predicts_as_it_did(done, setting, model):
     assert_restored_fit_predicts_as_it_did(done, "species", *setting, model)
+
+
+def test_format_1_names_the_same_fits_in_its_own_way(done, setting):
+    """As 0.2.0 wrote a refitted model of these kinds, whose runs are too large to keep."""
+    store, data, home = Store(done / "store"), pb.load_dataset(setting[0]), "protocols/strict"
+
+    def stored(name):
+        return {"stored": [result(done, f"{home}/{name}").key, None]}
+
+    def each_class(name):
+        return [stored(f"{name}/{number}") for number in range(len(COUNTS))]
+
+    kinds = ("no_softmax", "softmax")
+    oneclass = {
+        "side": 32,
+        "clusters": stored("oneclass/repeat0/fold0/clusters"),
+        "autoencoders": each_class("oneclass/repeat0/fold0/class_autoencoder"),
+        "siameses": [each_class(f"oneclass/{kind}/repeat0/fold0/class_siamese") for kind in kinds],
+    }
+    outline = {"address": "plantbench.models.contour:descriptor", "shape": [256, 256]}
+    contour = {"factory": outline, "kind": "nearest", "fit": stored("contour/repeat0/fold0")}
+    for model, kind, own in [
+        ("oneclass", "oneclass:OneClass", oneclass),
+        ("contour", "frozen:Frozen", contour),
+    ]:
+        old = {"kind": f"plantbench.steps.{kind}", "arguments": own | {"pad": True}}
+        scores = result(done, f"{home}/{model}/evaluation")
+        test = np.flatnonzero(scores["fold_of"][0] == 0)
+        found = format1.predictor(json.dumps(old), store).predict(data.images[i] for i in test)
+        np.testing.assert_allclose(found.probability, scores["probability"][0, test], atol=1e-4)
 
 
 def test_each_steps_numbers_are_as_they_were(done, request):

@@ -8,11 +8,12 @@ import numpy as np
 
 from plantbench.checks.explanations.methods import INTEGRATED, heats_of, method_maps, with_steps
 from plantbench.core.predictor import Attributable
+from plantbench.core.rows import Rows
 from plantbench.core.settings import MethodOptions
 from plantbench.core.view import View
 from plantbench.data.masks import lesions, plant_in
 from plantbench.data.preprocess import framed
-from plantbench.engine.result import Result, Rows
+from plantbench.engine.result import Result
 from plantbench.engine.task import gpu_step
 from plantbench.errors import InputError
 from plantbench.explain import scores

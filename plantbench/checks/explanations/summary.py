@@ -8,7 +8,7 @@ import numpy as np
 
 from plantbench.checks.explanations.methods import EDGES
 from plantbench.checks.explanations.scoring import LEAF, LESION, SCORES, Attributions, Illustrated
-from plantbench.core.evaluation import Measured, defined
+from plantbench.core.evaluation import Measured
 from plantbench.core.labels import Truth
 from plantbench.engine.task import step
 from plantbench.explain.scores import varied_first
@@ -87,7 +87,7 @@ def explanation_scores(
     figures |= {f"{score}.chance": level[s, of_edges] for s, score in enumerate(SCORES)}
     errors = np.concatenate([part.completeness_error for part in parts])
     return MethodScores(
-        measures=defined(figures | {"worst_completeness_error": errors.max()}),
+        measures=figures | {"worst_completeness_error": errors.max()},
         method=np.array(names),
         score=np.array(SCORES),
         mean=mean,

@@ -6,7 +6,7 @@ import numpy as np
 
 from plantbench.checks.explanations.methods import EDGES, heats_of, method_maps
 from plantbench.checks.suspects.steps import OffPlant
-from plantbench.core.evaluation import Measured, defined
+from plantbench.core.evaluation import Measured
 from plantbench.core.labels import Truth
 from plantbench.core.predictor import Attributable, Predictor
 from plantbench.core.settings import MethodOptions
@@ -110,6 +110,4 @@ def planted_trial(
     index = tested[affected[tested]][:explained]
     if isinstance(predictor, Attributable) and len(index):
         figures |= _shares_on_artefact(predictor, clean, artefact, index, target, methods)
-    return Trial(
-        affected=int(affected[tested].sum()), tested=len(tested), measures=defined(figures)
-    )
+    return Trial(affected=int(affected[tested].sum()), tested=len(tested), measures=figures)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import numpy as np
 
-from plantbench.core.evaluation import Measured, defined
+from plantbench.core.evaluation import Measured
 from plantbench.core.labels import Truth
 from plantbench.core.predictor import Predictor
 from plantbench.core.view import View
@@ -117,4 +117,4 @@ def reliance(
         "follows_background": np.mean(named["between"] == donor_label),
         "uses_background": p <= alpha,
     }
-    return SwapScores(images=len(index), measures=defined(figures))
+    return SwapScores(images=len(index), measures=figures)

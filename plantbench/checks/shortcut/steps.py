@@ -5,7 +5,7 @@ from typing import Annotated
 
 import numpy as np
 
-from plantbench.core.evaluation import Measured, defined
+from plantbench.core.evaluation import Measured
 from plantbench.core.labels import Truth
 from plantbench.core.shards import Shards, gathered
 from plantbench.core.split import Split, fold_of
@@ -43,7 +43,7 @@ def segmentation(view: View, shape: tuple[int, int]) -> Segmentation:
     overlaps = [overlap(segment(image), plant) for image, plant in compared] or [np.nan]
     shown = [view.with_plant(i, shape) for i in order[:MASKS_SHOWN]]
     return Segmentation(
-        measures=defined({"mask_overlap": np.mean(overlaps), "worst_mask_overlap": min(overlaps)}),
+        measures={"mask_overlap": float(np.mean(overlaps)), "worst_mask_overlap": min(overlaps)},
         masked=len(masked),
         picture=np.array([small_picture(image) for image, _ in shown]),
         plant=np.array([small_picture(plant) for _, plant in shown]),
@@ -68,7 +68,7 @@ def shortcut_test(
         "shuffled_balanced_accuracy": shuffled.mean(),
     }
     return ShortcutTest(
-        measures=defined(figures),
+        measures=figures,
         observed=observed,
         shuffled=shuffled,
         images_without_background=int(np.sum(~x.any(axis=1))),

@@ -7,13 +7,14 @@ from typing import Annotated
 import numpy as np
 from scipy.special import logit
 
-from plantbench.core.evaluation import Measured, defined
+from plantbench.core.evaluation import Measured
 from plantbench.core.predictor import MAP_SIDE, Predictor, stretched
+from plantbench.core.rows import Rows
 from plantbench.core.view import View
 from plantbench.data.backgrounds import pasted, without_plant
 from plantbench.data.masks import widened
 from plantbench.data.preprocess import framed, small_picture
-from plantbench.engine.result import Result, Rows
+from plantbench.engine.result import Result
 from plantbench.engine.task import gpu_step, step
 from plantbench.explain.occlusion import log_odds
 from plantbench.explain.scores import share_inside
@@ -137,7 +138,7 @@ def suspects(folds: Sequence[OffPlant], view: View, shape: tuple[int, int], seed
         "suspicious_images": np.mean(share > chance),
     }
     return Ranking(
-        measures=defined(figures),
+        measures=figures,
         index=index,
         predicted=pooled.predicted[order],
         share=share,

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import numpy as np
 
-from plantbench.core.evaluation import Measured, defined
+from plantbench.core.evaluation import Measured
 from plantbench.core.shards import Shards, gathered
 from plantbench.engine.result import Result
 from plantbench.engine.task import gpu_step
@@ -49,7 +49,7 @@ def routing(
         "routing_accuracy": reached[known].mean() if known.any() else np.nan,
         "accuracy_if_routed_perfectly": np.mean(perfect == truth),
     }
-    return Routing(cluster=cluster, measures=defined(figures))
+    return Routing(cluster=cluster, measures=figures)
 
 
 def _curves(fits: Sequence[ClassNetwork], trained: np.ndarray) -> np.ndarray:

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 from scipy import ndimage
-from scipy.stats import rankdata
 
 # Their sign says which way a pixel would have to change, and not whether it speaks for the class.
 UNSIGNED = ("gradient", "smoothgrad", "guided_backprop")
@@ -59,6 +58,8 @@ def deleted(
 
 def rank_correlations(heats: np.ndarray) -> np.ndarray:
     """Between each pair of maps, by block. An even map agrees with none."""
+    from scipy.stats import rankdata  # slow to import
+
     ranks = rankdata([coarse(heat) for heat in heats], axis=1)
     ranks -= ranks.mean(1, keepdims=True)
     ranks /= np.maximum(np.linalg.norm(ranks, axis=1, keepdims=True), 1e-12)

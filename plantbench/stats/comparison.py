@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import stats
+from scipy.special import chdtrc, stdtr, stdtrit
 
 from plantbench.errors import InputError
 from plantbench.stats.spearman import Test
@@ -27,7 +27,7 @@ def mcnemar_test(truth: ArrayLike, a: ArrayLike, b: ArrayLike) -> Test:
     if only_a + only_b == 0:
         return Test(np.nan, np.nan)
     statistic = max(abs(only_a - only_b) - 1, 0) ** 2 / (only_a + only_b)
-    return Test(statistic, float(stats.chi2.sf(statistic, 1)))
+    return Test(statistic, float(chdtrc(1, statistic)))
 
 
 class Mean(NamedTuple):
@@ -38,7 +38,7 @@ class Mean(NamedTuple):
     @property
     def margin(self) -> float:
         """Half the width of the 95% interval."""
-        return float(stats.t.ppf(0.975, self.freedom)) * self.error
+        return float(stdtrit(self.freedom, 0.975)) * self.error
 
     @property
     def test(self) -> Test:
@@ -47,7 +47,7 @@ class Mean(NamedTuple):
             return Test(0.0, 1.0)
         with np.errstate(divide="ignore"):
             t = float(self.value / np.float64(self.error))
-        return Test(t, float(2 * stats.t.sf(abs(t), self.freedom)))
+        return Test(t, float(2 * stdtr(self.freedom, -abs(t))))
 
 
 def mean_over_folds(scores: np.ndarray) -> Mean:

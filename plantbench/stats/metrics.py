@@ -2,7 +2,6 @@
 
 import numpy as np
 from scipy.special import rel_entr
-from scipy.stats import rankdata
 
 LEAST_PROBABILITY = 1e-15
 CALIBRATION_BINS = 10
@@ -40,6 +39,8 @@ def official_score(right: np.ndarray, plant: np.ndarray, author: np.ndarray) -> 
 
 def auroc(positive: np.ndarray, score: np.ndarray) -> float:
     """The chance that a positive outscores a negative. NaN if either is missing."""
+    from scipy.stats import rankdata  # slow to import
+
     if positive.all() or not positive.any():
         return np.nan
     return float((rankdata(score)[positive].mean() - (positive.sum() + 1) / 2) / (~positive).sum())

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.polynomial.polynomial import polyval
 from numpy.typing import ArrayLike
 from scipy.special import ndtr
-from scipy.stats import rankdata
 
 from plantbench.errors import InputError
 
@@ -48,6 +47,8 @@ def spearman_test(x: ArrayLike, y: ArrayLike) -> Test:
     Without ties and for 10 ≤ n ≤ 22, pspearman looks p up in exact tables, where this uses the
     series. Class labels always have ties.
     """
+    from scipy.stats import rankdata  # slow to import
+
     a, b = np.asarray(x), np.asarray(y)
     if a.ndim != 1 or a.shape != b.shape or len(a) < 2:
         raise InputError(f"x and y must be vectors of one length ≥ 2, not {a.shape} and {b.shape}")

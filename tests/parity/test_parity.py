@@ -10,7 +10,7 @@ from plantbench.cli import app
 from plantbench.parity import against_r, problems
 from plantbench.parity.check import largest_difference
 from plantbench.r import bridge
-from plantbench.r.languages import ENGINES
+from plantbench.r.languages import LANGUAGES
 
 
 @pytest.fixture
@@ -30,7 +30,7 @@ def test_everything_agrees_with_live_r_on_real_features(live_r, real_data, tmp_p
 
 def test_the_recorded_values_are_what_r_gives(live_r):
     recorded = json.loads(against_r.RECORDED.read_text())["answers"]
-    for key, values in against_r.answers(ENGINES["r"], problems.generated()).items():
+    for key, values in against_r.answers(LANGUAGES["r"], problems.generated()).items():
         ours, theirs = (
             np.concatenate([np.ravel(v) for v in each]) for each in (values, recorded[key])
         )
@@ -46,7 +46,7 @@ def test_without_r_it_uses_recorded_values_and_says_so(without_r, tmp_path):
 def test_a_miss_gives_exit_status_1(without_r, monkeypatch, tmp_path):
     from scipy.stats import spearmanr
 
-    monkeypatch.setitem(ENGINES, "python", ENGINES["python"]._replace(spearman=spearmanr))
+    monkeypatch.setitem(LANGUAGES, "python", LANGUAGES["python"]._replace(spearman=spearmanr))
     assert CliRunner().invoke(app, ["parity", "--out", str(tmp_path)]).exit_code == 1
     assert (
         pd.read_csv(tmp_path / "parity.csv").query("verdict == 'MISS'").check.iloc[0]

@@ -15,6 +15,7 @@ HOMES = {
     "InputError": "errors",
     "TasksFailed": "errors",
     "attribute": "explain.attribution.attribute",
+    "find_plant": "backends.plant_finder",
     "inspect": "commands.inspect",
     "load_dataset": "data.layouts.load",
     "mcnemar_test": "stats.comparison",

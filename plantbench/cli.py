@@ -138,9 +138,7 @@ def inspect(
 def predict(
     directory: RunDirectory,
     images: Annotated[list[Path], Argument(metavar="IMAGE...", help="Files, or folders of them.")],
-    model: Annotated[
-        str | None, Option(help="One of the run's. [default: its most accurate]")
-    ] = None,
+    model: Annotated[str | None, Option(help="One of the run's. [default: its best]")] = None,
     out: Annotated[
         Path | None, Option(help="The output folder. [default: DIR/predicted/N]")
     ] = None,
@@ -161,6 +159,8 @@ def predict(
             f"{row['file']}\t"
             + (f"none of the known; nearest: {answer}" if row.get("unknown") else answer)
         )
+    for warning in table.attrs["warnings"]:
+        print(f"The run found: {warning}", file=sys.stderr)
     print(f"By {table.model[0]}. Stored: {table.attrs['out'] / 'predictions.csv'}")
 
 

@@ -18,6 +18,7 @@ from plantbench.core.predictor import (
 from plantbench.core.results import DatasetResults
 from plantbench.core.settings import SettingsTable
 from plantbench.core.split import Folds, Split
+from plantbench.core.verdict import Verdict
 from plantbench.core.view import Photo, Transform, View
 from plantbench.core.words import Citation
 from plantbench.engine.result import Result
@@ -55,6 +56,7 @@ __all__ = [
     "Task",
     "Transform",
     "Truth",
+    "Verdict",
     "View",
     "gpu_step",
     "predictions",

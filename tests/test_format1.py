@@ -50,12 +50,16 @@ def test_status_report_and_results_are_whole(old, study):
     assert cli("status", out).stdout.startswith("Finished")
     assert cli("report", out).returncode == 0
     assert "This report is partial" not in (out / "report.html").read_text()
-    for file in [*before.glob("*.csv"), *before.glob("tables/*")]:
-        assert (out / file.relative_to(before)).read_bytes() == file.read_bytes(), file.name
+    assert (out / "predictions.csv").read_bytes() == (before / "predictions.csv").read_bytes()
+    then, now = (set((each / "metrics.csv").read_text().splitlines()) for each in (before, out))
+    assert then < now
+    assert all("_low," in row or "_high," in row for row in now - then)
+    then, now = ({file.name for file in each.glob("tables/*")} for each in (before, out))
+    assert then == now
+    assert set(pd.read_csv(out / "verdicts.csv").model) == set(MODELS[study])
     drawn = pd.read_json(before / "store/figures.json")[0]
     assert {file.name for file in out.glob("figures/*")} == {*drawn, "mine.png"}
-    then, now = (set((each / "methods.txt").read_text().split()) for each in (before, out))
-    assert then == now
+    assert "study of plantbench 0.2.0" in (out / "methods.txt").read_text()
 
     then, now = (xr.open_groups(each / "results.zarr", engine="zarr") for each in (before, out))
     assert then.keys() == now.keys()
@@ -88,7 +92,10 @@ def test_run_computes_again_and_keeps_the_old_report(old):
     settings = {"models": ["majority"], "cv": {"repeats": 1, "folds": 2}}
     pb.run("factors", old / "field", old / "factors", settings=settings, workers=1)
     assert (old / "factors/earlier/1/metrics.csv").read_text() == metrics
-    assert set((old / "factors/metrics.csv").read_text().splitlines()) < set(metrics.splitlines())
+    rows = (old / "factors/metrics.csv").read_text().splitlines()
+    assert {row for row in rows if "_low," not in row and "_high," not in row} < set(
+        metrics.splitlines()
+    )
 
 
 ZOO = "plantbench.models.networks"

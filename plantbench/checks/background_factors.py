@@ -5,8 +5,9 @@ from typing import Annotated
 
 import numpy as np
 
+from plantbench.checks.exchange import Donors
 from plantbench.checks.reliance.check import swapped
-from plantbench.checks.reliance.steps import Swaps
+from plantbench.checks.reliance.steps import Swaps, SwapScores
 from plantbench.core.blocks import Block, Heading, NamedTable, Paragraph, Table
 from plantbench.core.check import Check
 from plantbench.core.evaluation import Evaluation, Measured, evaluation
@@ -40,6 +41,8 @@ class FactorShares(Measured):
 @gpu_step
 def plant_factors(predictor: HasFeatures, made: Swaps, features: np.ndarray) -> PlantFactors:
     """A factor is of the background if it follows a pasted image's more than its plant."""
+    if not len(made.index):
+        return PlantFactors(background_share=np.zeros(features.shape[1]), features=features)
 
     def factors_of(images: np.ndarray) -> np.ndarray:
         return np.concatenate([predictor.features(batch) for batch in predictor.prepared(images)])
@@ -72,7 +75,9 @@ def background_factors(
 def _task(model: Factors) -> Task[FactorShares]:
     graph, folds, shares, refits = model.graph, model.graph.folds(), [], []
     for number, fold in enumerate(folds):
-        made = swapped(graph, number, "train", fold.split.train, SWAPPED).result
+        train, seed = fold.split.train, graph.seed("swaps", number)
+        donors = Donors(graph.truth, train, train, SWAPPED, seed)
+        made = swapped(graph, f"fold{number}/train", donors).result
         sort_out = graph.task(plant_factors, fold.path(model.name, "plant_factors"), 5)
         kept = sort_out(model.predictor(fold), made, model.embedding(fold).result.features).result
         shares.append(kept.background_share)
@@ -117,6 +122,8 @@ class BackgroundFactors(Check):
                 )
 
     def section(self, data: DatasetResults) -> Iterator[Block]:
+        if not any(scores.measures for scores in data.main(SwapScores).values()):
+            return  # there were no backgrounds to swap
         rows = [_row(data.title(model), found) for model, found in data.main(FactorShares).items()]
         header = [
             "Model",

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
+from plantbench.checks.accuracy.headline import BEATS_CHANCE
 from plantbench.commands.refit import choose, refitted, run_depth
 from plantbench.core.predictor import NOVEL, Predictions, Predictor
 from plantbench.data.account import Account
@@ -95,6 +96,16 @@ def _draw_maps(
     return names
 
 
+def _bad_verdicts(folder: Path, dataset: str, model: str) -> list[str]:
+    """The run's, on this model: that it may not beat chance, or that it uses a shortcut."""
+    if not (folder / "verdicts.csv").exists():
+        return []
+    rows = pd.read_csv(folder / "verdicts.csv", dtype=str, keep_default_na=False)
+    rows = rows[(rows.dataset == dataset) & (rows.model == model)].drop_duplicates("check")
+    is_bad = (rows.verdict == "yes") != (rows.check == BEATS_CHANCE)
+    return rows.summary[is_bad].tolist()
+
+
 def predict(
     directory: str | PathLike,
     images: str | PathLike | Sequence[str | PathLike],
@@ -107,7 +118,8 @@ def predict(
 ) -> pd.DataFrame:
     """Label `images` (files or folders) with the model of the run in `directory`.
 
-    Writes predictions.csv and maps/ into `out`, which is also the table's `attrs["out"]`.
+    Writes predictions.csv and maps/ into `out`, which is also the table's `attrs["out"]`. The
+    run's bad verdicts on the model are in `attrs["warnings"]`.
     """
     folder = RunFolder(Path(directory).expanduser().resolve())
     status = folder.read_status()
@@ -128,5 +140,5 @@ def predict(
         if maps:
             table["map"] = _draw_maps(new, predictor, found.predicted, target)
     write_csv(table, target / "predictions.csv")
-    table.attrs["out"] = target
+    table.attrs |= {"out": target, "warnings": _bad_verdicts(folder.path, dataset, model)}
     return table

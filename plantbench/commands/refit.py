@@ -23,6 +23,7 @@ from plantbench.engine.store import Store
 from plantbench.engine.task import needed_by, parts_of
 from plantbench.errors import InputError, TasksFailed, suggestion
 from plantbench.models.latent.embedding import pick
+from plantbench.models.majority import Majority
 from plantbench.studies.job import Job, stored_job
 from plantbench.studies.plan import Plan, plugin_versions
 
@@ -46,7 +47,7 @@ def _searches(store: Store, status: dict[str, Any]) -> dict[str, str]:
 def choose(
     folder: RunFolder, status: dict[str, Any], dataset: str | None, model: str | None
 ) -> tuple[str, str]:
-    """By default the most accurate model, under the protocol with the fewest leaks."""
+    """By default the best model, under the protocol with the fewest leaks."""
     run: AboutRun = status["run"]
     dataset = _one_of("dataset", dataset, list(run["datasets"]))
     models = [name for name in run["models"] if name not in run["baselines"]]
@@ -58,11 +59,13 @@ def choose(
         return dataset, _one_of("model", model, models)
 
     protocol = min(run["protocols"], key=lambda name: len(run["protocols"][name]["shortcuts"]))
+    rules = stored_job(run, folder.path, Majority.name).settings.chosen_protocols[protocol]
+    criterion = "balanced_accuracy" if rules.is_balanced else "accuracy"
     store, keys, accuracy = Store(folder.store), {t["name"]: t["key"] for t in status["tasks"]}, {}
     for name in models:
         key = keys.get(f"{dataset}/{path_of(protocol, name, Evaluation.place)}")
         if key and store.find(key):
-            accuracy[name] = Evaluation.stored_in(store.open(key)).mean("accuracy")
+            accuracy[name] = Evaluation.stored_in(store.open(key)).mean(criterion)
     if not accuracy:
         raise InputError(
             "No model of this run has its scores yet. Finish the run, or name a --model."

@@ -8,6 +8,7 @@ from plantbench.core.description import AboutDataset
 from plantbench.core.experiment import Experiment
 from plantbench.core.results import DatasetResults
 from plantbench.core.settings import SettingsTable
+from plantbench.core.verdict import Verdict
 from plantbench.core.words import Citation
 from plantbench.engine.result import Result
 from plantbench.engine.task import Task
@@ -32,9 +33,13 @@ class Check:
     def describe(self, experiment: Experiment, about: AboutDataset) -> None:
         """Add what the report must know of the data set, and no task can tell."""
 
-    def findings(self, data: DatasetResults) -> Iterable[str]:
-        """Its verdicts in words, for the top of the page."""
+    def verdicts(self, data: DatasetResults) -> Iterable[Verdict]:
+        """For verdicts.csv."""
         return ()
+
+    def findings(self, data: DatasetResults) -> Iterable[str]:
+        """For the top of the page."""
+        return [verdict.summary for verdict in self.verdicts(data)]
 
     def section(self, data: DatasetResults) -> Iterable[Block]:
         """Its evidence. The figures are imported in here, so that a run starts without them."""

@@ -11,8 +11,9 @@ from plantbench.core.split import Split, fold_of
 from plantbench.engine.result import Result
 from plantbench.engine.task import step
 from plantbench.r.languages import LANGUAGES
-from plantbench.stats.comparison import Mean, mean_over_folds, mean_over_groups
+from plantbench.stats.comparison import mcnemar_test
 from plantbench.stats.metrics import auroc, official_score, ranks, scores
+from plantbench.stats.outcomes import Outcomes, difference
 
 TOP = 10  # guesses
 ForEachRepeat = Annotated[np.ndarray, "repeat"]
@@ -45,7 +46,6 @@ class Evaluation(Result):
     unknown_auroc: WhereDefined = None
     unknown_refused: WhereDefined = None
     known_refused: WhereDefined = None
-    accuracy_margin: float
     top: Annotated[np.ndarray, "repeat rank"]
     fold_accuracy: Annotated[np.ndarray, "repeat fold"]
     fold_of: Annotated[np.ndarray, "repeat image"]
@@ -53,6 +53,9 @@ class Evaluation(Result):
     probability: Annotated[np.ndarray, "repeat image class"]
     novelty: Annotated[np.ndarray | None, "repeat image"] = None
     fitted: list[list[Mapping[str, object]]]  # by repeat and fold
+
+    def outcomes(self, truth: Truth, balanced: bool) -> Outcomes:
+        return Outcomes(truth.label, truth.group, self.fold_of, self.predicted, balanced)
 
     def by_repeat(self, metric: str) -> np.ndarray:
         """One of its `metrics`."""
@@ -63,23 +66,23 @@ class Evaluation(Result):
 
 
 class Comparison(Result):
+    """By the protocol's criterion, of one model over another."""
+
     place = "against"
 
     difference: float
     margin: float
-    t_test_p: float
+    t_test_p: float  # of `stats.outcomes.difference`
     mcnemar_p: ForEachRepeat
 
 
-def _mean(values: np.ndarray, folds: np.ndarray, group: np.ndarray) -> Mean:
-    """Of (repeats, images) values. A single split's repeats get no credit for their number."""
-    repeats, count = list(zip(values, folds, strict=True)), folds.max() + 1
-    if count > 1:
-        by_fold = [[own[fold == k].mean() for k in range(count)] for own, fold in repeats]
-        return mean_over_folds(np.array(by_fold))
-    each = [mean_over_groups(own[fold == 0], group[fold == 0]) for own, fold in repeats]
-    value, error, freedom = np.mean(each, axis=0)
-    return Mean(float(value), float(error), int(freedom))
+def mcnemar_by_group(a: Outcomes, b: Outcomes) -> np.ndarray:
+    """The p for each repeat."""
+    tests = [
+        mcnemar_test(a.label[tested], ours[tested], theirs[tested], a.group[tested])
+        for tested, ours, theirs in zip(a.fold >= 0, a.predicted, b.predicted, strict=True)
+    ]
+    return np.array([test.pvalue for test in tests])
 
 
 def _pooled(splits: Sequence[Split], fits: Sequence[Fit], n_classes: int) -> Predictions:
@@ -144,7 +147,6 @@ def evaluation(
     return Evaluation(
         metrics=list(metrics),
         **metrics,
-        accuracy_margin=_mean(right, folds, labels.group).margin,
         top=np.array([_top(label, each) for each in pooled]),
         fold_accuracy=np.array(fold_accuracy),
         fold_of=folds,
@@ -156,16 +158,17 @@ def evaluation(
 
 
 @step
-def comparison(truth: Truth, a: Evaluation, b: Evaluation, language: str) -> Comparison:
-    label, folds, first, second = truth.label, a.fold_of, a.predicted, b.predicted
-    lead = _mean((first == label).astype(float) - (second == label), folds, truth.group)
-    tests = [
-        LANGUAGES[language].mcnemar(label[tested], ours[tested], theirs[tested])
-        for tested, ours, theirs in zip(folds >= 0, first, second, strict=True)
-    ]
+def comparison(
+    truth: Truth, a: Evaluation, b: Evaluation, balanced: bool, plain_test_in: str | None
+) -> Comparison:
+    """McNemar's test allows for the groups, unless a language is named for the plain one."""
+    first, second = a.outcomes(truth, balanced), b.outcomes(truth, balanced)
+    lead, mcnemar_p = difference(first, second), mcnemar_by_group(first, second)
+    if plain_test_in:
+        test = LANGUAGES[plain_test_in].mcnemar
+        for repeat, tested in enumerate(first.fold >= 0):
+            ours, theirs = first.predicted[repeat, tested], second.predicted[repeat, tested]
+            mcnemar_p[repeat] = test(truth.label[tested], ours, theirs).pvalue
     return Comparison(
-        difference=float(np.mean(a.accuracy - b.accuracy)),
-        margin=lead.margin,
-        t_test_p=lead.test.pvalue,
-        mcnemar_p=np.array([test.pvalue for test in tests]),
+        difference=lead.value, margin=lead.margin, t_test_p=lead.p, mcnemar_p=mcnemar_p
     )

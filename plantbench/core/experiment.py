@@ -38,5 +38,6 @@ class Experiment:
                     self.graph.truth,
                     a.evaluation(protocol).result,
                     b.evaluation(protocol).result,
-                    rules.language,
+                    rules.is_balanced,
+                    rules.language if rules.ungrouped_folds else None,
                 )

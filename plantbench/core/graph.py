@@ -7,9 +7,12 @@ from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 
-from plantbench.core import labels, pixels, shards, split
+from plantbench.backends import plant_finder
+from plantbench.backends.weights import Weights
+from plantbench.core import labels, pixels, plants, shards, split
 from plantbench.core.labels import LabelFiles, Labels, Truth
 from plantbench.core.pixels import Pixels
+from plantbench.core.plants import Plants
 from plantbench.core.settings import PROTOCOLS, JobSettings, Protocol
 from plantbench.core.shards import Shard
 from plantbench.core.split import Folds, Split
@@ -22,16 +25,15 @@ from plantbench.engine.task import P, Step, Task
 
 R = TypeVar("R", bound=Result)
 SHARD = 256  # images
-USUAL_FOLDS = 5
 SIZED = 64  # images, at most, that tell the typical size
-DECODING_SECONDS = 0.003
+DECODING_SECONDS, FINDING_SECONDS = 0.003, 0.07
 
 
 def fold_count(job: JobSettings, dataset: Dataset) -> int:
     """1 is a single split: the data set's own, or else one with `cv.test_share`."""
     if job.cv.folds:
         return job.cv.folds
-    return 1 if dataset.has_split or job.cv.test_share else USUAL_FOLDS
+    return 1 if dataset.has_split or job.cv.test_share else job.cv.usual_folds
 
 
 def _require_step(step: Step[..., Result]) -> None:
@@ -67,6 +69,7 @@ class Graph:
         self.n_images, self.n_folds = len(dataset), fold_count(job, dataset)
         self.classes: list[str] = np.unique(dataset.labels).tolist()
         self.protocols, self.main_protocol = job.chosen_protocols, job.main_protocol
+        self.pretrained: set[str] = set()  # the networks whose weights its own tasks need
         self._tasks: dict[str, Task[Result]] = {}
         self._images: dict[tuple[int, int], list[Shard]] = {}
 
@@ -161,7 +164,31 @@ class Graph:
         decode = self.task(pixels.pixels, "pixels", self.n_images * DECODING_SECONDS)
         return decode(self.view, self.job.images.size, self.job.images.colour).result
 
+    # Plants
+
+    @cached_property
+    def plant_weights(self) -> Weights | None:
+        """Of the backbone that finds plants, unless colour alone does."""
+        source = self.job.networks.weights
+        if self.job.find_plant == "colour" or source == "random":
+            return None
+        self.pretrained.add(plant_finder.NETWORK)
+        return Weights.of(plant_finder.NETWORK, source)
+
+    @cached_property
+    def plants(self) -> Plants:
+        found = []
+        for number, view in enumerate(self.shard_views):
+            task = self.task(plants.plants, f"plants/{number}", len(view.index) * FINDING_SECONDS)
+            found.append(task(view, self.working_shape, self.plant_weights).result)
+        return Plants(self.working_shape, found)
+
     # Splits
+
+    @property
+    def has_own_split(self) -> bool:
+        """Whether the data set's own is in use. No fit may then train on its test images."""
+        return self.n_folds == 1 and self.dataset.has_split
 
     def _splitting(self, ungrouped: bool, repeat: int) -> Task[Folds]:
         path = f"splits/{'shuffled' if ungrouped else 'grouped'}/{repeat}"

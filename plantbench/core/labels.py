@@ -12,6 +12,7 @@ from plantbench.data.groups import joined
 from plantbench.engine.result import Result
 from plantbench.engine.task import step
 from plantbench.plumbing.record import Record
+from plantbench.stats.shortcut import units_of
 
 ForEachImage = Annotated[np.ndarray, "image"]
 
@@ -63,11 +64,14 @@ def duplicates(view: View) -> Copies:
 def labels(files: LabelFiles, copy_of: np.ndarray | None, shuffle_seed: int | None) -> Labels:
     data = files.data
     classes, label = np.unique(data.labels, return_inverse=True)
+    group = data.groups if copy_of is None else joined(data.groups, copy_of)
     if shuffle_seed is not None:
-        label = np.random.default_rng(shuffle_seed).permutation(label)
+        # Copies keep one label, or a leak between them would be hidden.
+        of_unit, unit = units_of(label, group)
+        label = np.random.default_rng(shuffle_seed).permutation(of_unit)[unit]
     return Labels(
         label=label,
-        group=data.groups if copy_of is None else joined(data.groups, copy_of),
+        group=group,
         file=np.array(data.column("file")),
         split=np.array(data.column("split")),
         author=np.array(data.column("author")),

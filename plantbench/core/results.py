@@ -1,19 +1,22 @@
 """A data set's published results, as the report reads them. What a run didn't finish is absent."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import combinations
 from typing import NamedTuple, SupportsIndex, TypeVar
 
 import numpy as np
 
 from plantbench.core.description import AboutDataset, AboutRun
-from plantbench.core.evaluation import Comparison, Evaluation
-from plantbench.core.labels import Labels
-from plantbench.core.settings import JobSettings
+from plantbench.core.evaluation import Comparison, Evaluation, mcnemar_by_group
+from plantbench.core.labels import Labels, Truth
+from plantbench.core.settings import JobSettings, Protocol
 from plantbench.data.splits import UNUSED
 from plantbench.engine.result import Result
 from plantbench.stats.comparison import holm
+from plantbench.stats.intervals import Share
+from plantbench.stats.outcomes import Outcomes, difference
 
 R = TypeVar("R", bound=Result)
 
@@ -28,7 +31,7 @@ class Lead(NamedTuple):
 
     difference: float
     margin: float
-    p: float  # of the t-test, Holm-adjusted over all of a protocol's pairs
+    p: float  # Holm-adjusted over all of a protocol's pairs
     mcnemar_p: np.ndarray  # for each repeat
 
 
@@ -45,6 +48,7 @@ class DatasetResults:
     kinds: Mapping[str, type]  # each model's class
     nodes: Mapping[str, Mapping[str, object]]  # by path below the data set
     costs: Mapping[str, TaskCost]  # of all the run's tasks, by name
+    _outcomes: dict[tuple[str, str, bool], Outcomes] = field(default_factory=dict)
 
     # Results, by their type
 
@@ -95,7 +99,11 @@ class DatasetResults:
 
     @property
     def n_groups(self) -> int:
-        return len(set(self.labels.group.tolist()))
+        return int(self._group_numbers.max()) + 1
+
+    @cached_property
+    def _group_numbers(self) -> np.ndarray:
+        return np.unique(self.labels.group, return_inverse=True)[1]
 
     def short(self, number: SupportsIndex, most: int = 22) -> str:
         """A class's name, to fit a figure."""
@@ -103,6 +111,10 @@ class DatasetResults:
         return name if len(name) <= most else f"{name[: most - 6]}…{name[-5:]}"
 
     # Protocols
+
+    @cached_property
+    def _rules(self) -> dict[str, Protocol]:
+        return self.job.chosen_protocols
 
     @cached_property
     def protocols(self) -> list[str]:
@@ -136,12 +148,27 @@ class DatasetResults:
     def title(self, model: str) -> str:
         return self.run["models"][model]
 
-    def accuracy(self, protocol: str, model: str) -> float:
-        return self.of(Evaluation, protocol)[model].mean("accuracy")
+    def criterion(self, protocol: str) -> str:
+        return "balanced accuracy" if self._rules[protocol].is_balanced else "accuracy"
+
+    def outcomes(self, protocol: str, model: str, balanced: bool | None = None) -> Outcomes:
+        """By default for the protocol's criterion."""
+        key = protocol, model, self._rules[protocol].is_balanced if balanced is None else balanced
+        if key not in self._outcomes:
+            truth = Truth(self.labels.label, self._group_numbers)
+            self._outcomes[key] = self.of(Evaluation, protocol)[model].outcomes(truth, key[-1])
+        return self._outcomes[key]
+
+    def score(self, protocol: str, model: str) -> Share:
+        return self.outcomes(protocol, model).score
 
     def ranking(self, protocol: str) -> list[str]:
-        scores = self.of(Evaluation, protocol)
-        return sorted(scores, key=lambda model: -scores[model].mean("accuracy"))
+        scored = self.of(Evaluation, protocol)
+        return sorted(scored, key=lambda model: -round(self.score(protocol, model).value, 12))
+
+    def contenders(self, protocol: str) -> list[str]:
+        """The ranking without the baselines."""
+        return [model for model in self.ranking(protocol) if model not in self.run["baselines"]]
 
     @property
     def reference(self) -> str:
@@ -151,16 +178,19 @@ class DatasetResults:
 
     def leads(self, protocol: str) -> dict[tuple[str, str], Lead]:
         """By (better, worse), in the order of the ranking."""
-        order, found = self.ranking(protocol), dict[tuple[str, str], Comparison]()
-        for place, better in enumerate(order):
-            for worse in order[place + 1 :]:
-                for a, b in [(better, worse), (worse, better)]:
-                    path = path_of(protocol, a, f"{Comparison.place}/{b}")
-                    if compared := self.one(Comparison, path):
-                        found[better, worse] = compared
-        adjusted = holm(np.array([each.t_test_p for each in found.values()]))
-        # McNemar's p is NaN where two models err on the very same images, which is no difference.
-        return {
-            pair: Lead(abs(each.difference), each.margin, p, np.nan_to_num(each.mcnemar_p, nan=1))
-            for (pair, each), p in zip(found.items(), adjusted, strict=True)
-        }
+        order, found = self.ranking(protocol), dict[tuple[str, str], Lead]()
+        for better, worse in combinations(order, 2):
+            places = [
+                (better, f"{Comparison.place}/{worse}"),
+                (worse, f"{Comparison.place}/{better}"),
+            ]
+            stored = (self.one(Comparison, path_of(protocol, *each)) for each in places)
+            if compared := next(filter(None, stored), None):
+                # From the predictions, so that a run of format 1 gets today's tests too.
+                pair = self.outcomes(protocol, better), self.outcomes(protocol, worse)
+                is_plain = self._rules[protocol].ungrouped_folds
+                mcnemar_p = compared.mcnemar_p if is_plain else mcnemar_by_group(*pair)
+                # It is NaN where two models err on the very same images, which is no difference.
+                found[better, worse] = Lead(*difference(*pair), np.nan_to_num(mcnemar_p, nan=1))
+        adjusted = holm(np.array([lead.p for lead in found.values()]))
+        return {pair: found[pair]._replace(p=p) for pair, p in zip(found, adjusted, strict=True)}

@@ -1,11 +1,20 @@
 """Results that are tables."""
 
 from collections.abc import Sequence
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 
 from plantbench.engine.result import Result, dimensions_of
+
+R = TypeVar("R", bound=Result)
+
+
+def empty(kind: type[R], **plain: object) -> R:
+    """With nothing in any of its arrays."""
+    ranks = {name: len(dimensions_of(kind, name).split()) for name in kind.__dataclass_fields__}
+    arrays = {name: np.empty([0] * ranks[name], dtype=int) for name in ranks if name not in plain}
+    return kind(**arrays, **plain)
 
 
 class Rows(Result):
@@ -15,11 +24,6 @@ class Rows(Result):
     def joined(cls, parts: Sequence[Self]) -> Self:
         names = cls.__dataclass_fields__
         return cls(**{name: np.concatenate([getattr(p, name) for p in parts]) for name in names})
-
-    @classmethod
-    def empty(cls) -> Self:
-        ranks = {name: len(dimensions_of(cls, name).split()) for name in cls.__dataclass_fields__}
-        return cls(**{name: np.empty([0] * rank) for name, rank in ranks.items()})
 
     def rows(self, chosen: list[int]) -> Self:
         names = self.__dataclass_fields__

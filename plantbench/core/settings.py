@@ -60,6 +60,11 @@ class Protocol(Settings):
     def language(self) -> Language:
         return self.engine or "python"
 
+    @property
+    def is_balanced(self) -> bool:
+        """Whether models are judged by balanced accuracy. The first paper counts images."""
+        return not self.published_choices
+
     def leaks(self, with_factors: bool = True) -> list[str]:
         """All but the first touch only the models that learn factors."""
         described = {"images of one group fall on both sides of a split": self.ungrouped_folds}
@@ -87,6 +92,7 @@ PROTOCOLS = {
 class CrossValidation(Settings):
     repeats: PositiveInt = 1
     folds: Annotated[int, Field(ge=2)] | None = None
+    usual_folds: Annotated[int, Field(ge=2)] = 5  # if neither the job nor the data say how to split
     test_share: Annotated[float, Field(gt=0, le=0.5)] | None = None
 
 
@@ -142,6 +148,7 @@ class JobSettings(Settings):
     engine: Language | None = None
     shuffle_labels: bool = False
     duplicates: Literal["near", "exact"] = "near"
+    find_plant: Literal["backbone", "colour"] = "backbone"
     image_types: Names = Field(default_factory=lambda: ["scan"])
     ignore: list[str] = Field(default_factory=list)
     cv: CrossValidation = CrossValidation()

@@ -10,8 +10,6 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from plantbench.data.dataset import Dataset, Sample
-from plantbench.data.masks import plant_in
-from plantbench.data.preprocess import framed
 from plantbench.engine.arguments import Outside
 from plantbench.errors import InputError
 from plantbench.plumbing.record import Record
@@ -88,10 +86,13 @@ class View(Files):
         """Each image's row in the whole data set."""
         return np.arange(len(self)) if self.rows is None else np.array(self.rows)
 
+    def row(self, i: int) -> int:
+        return int(i) if self.rows is None else self.rows[i]
+
     def photo(self, i: int) -> Photo:
         photo = Photo(self.data.images[i], self.data.masks[i])
         for transform in self.transforms:
-            photo = transform.apply(photo, int(i) if self.rows is None else self.rows[i])
+            photo = transform.apply(photo, self.row(i))
         return photo
 
     def image(self, i: int) -> np.ndarray:
@@ -106,9 +107,3 @@ class View(Files):
 
     def has_mask(self, i: int) -> bool:
         return bool(self.data.samples[i].mask)
-
-    def with_plant(self, i: int, shape: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
-        """The image stretched to this shape, and where its plant is."""
-        photo = self.photo(i)
-        image = framed(photo.image, shape)
-        return image, plant_in(image, photo.mask)

@@ -32,3 +32,7 @@ def percent(share: float) -> str:
 
 def p_is(p: float) -> str:
     return p_text(p) if p < 0.001 else f"= {p_text(p)}"
+
+
+def interval(low: float, high: float) -> str:
+    return f"95% interval {low:.1%} to {high:.1%}"

@@ -122,11 +122,14 @@ def _ends_with_its_pixels(png: IO[bytes]) -> bool:
     return kinds[-1:] == [b"IDAT"]
 
 
-def _orientation(image: Any) -> int:
+def exif_of(image: Any) -> Image.Exif:
     # Pillow would decode a whole PNG, to see whether EXIF follows its pixels.
     quick = image.format == "PNG" and image.tile and _ends_with_its_pixels(image.fp)
-    exif = Image.Image.getexif(image) if quick else image.getexif()
-    return exif.get(ExifTags.Base.Orientation, 1)
+    return Image.Image.getexif(image) if quick else image.getexif()
+
+
+def _orientation(image: Image.Image) -> int:
+    return exif_of(image).get(ExifTags.Base.Orientation, 1)
 
 
 def read_header(path: Path) -> Header:

@@ -7,6 +7,7 @@ from scipy import ndimage
 from plantbench.data.preprocess import excess_green, framed
 
 WORKING_SIDE = 128
+LEAST_PLANT, LEAST_BACKGROUND = 0.003, 0.1  # of an image
 GREENNESS = 0.12  # excess green as a share of R + G + B
 LEAST_CONTRAST = 0.04  # in chroma, between plant and background
 
@@ -59,6 +60,15 @@ def segment(rgb: np.ndarray) -> np.ndarray:
         rgb.shape[1::-1], Image.Resampling.BILINEAR
     )
     return np.asarray(full) > 127
+
+
+def telling(plant: np.ndarray) -> np.ndarray | None:
+    """The mask, or None if it leaves too little plant or too little background to go by."""
+    rim = np.concatenate([plant[0], plant[-1], plant[:, 0], plant[:, -1]])
+    is_inside_a_leaf = rim.mean() > 1 - LEAST_BACKGROUND  # any gaps are then lesions or holes
+    if is_inside_a_leaf or not LEAST_PLANT <= plant.mean() <= 1 - LEAST_BACKGROUND:
+        return None
+    return plant
 
 
 def vegetation(rgb: np.ndarray) -> np.ndarray:

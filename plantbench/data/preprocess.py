@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image
 
+SMALL_PICTURE = (96, 96)
+
 
 def square_around(x: int, y: int, width: int, height: int) -> tuple[slice, slice]:
     """Rows and columns of the square that holds a box. The far edges may overhang."""
@@ -85,7 +87,7 @@ def framed(image: np.ndarray, shape: Sequence[int], pad: bool = False) -> np.nda
 
 def small_picture(image: np.ndarray) -> np.ndarray:
     """An image or a mask, for a gallery."""
-    return framed(image, (96, 96))
+    return framed(image, SMALL_PICTURE)
 
 
 def shape_like(aspect: float, size: int, multiple: int) -> tuple[int, int]:

@@ -18,7 +18,8 @@ from plantbench.errors import InputError
 MARK = ".plantbench-{}.json"
 SHARED = ("figures", "tables")  # folders in which people keep files of their own beside ours
 EARLIER = "earlier"
-REPORT = ("results.zarr", "metrics.csv", "predictions.csv", "methods.txt", "report.html", *SHARED)
+TABLES = ("metrics.csv", "predictions.csv", "verdicts.csv")
+REPORT = ("results.zarr", *TABLES, "methods.txt", "report.html", *SHARED)
 
 # Format 1 has no marks. Its folders are known by a file and a phrase in that, and hold these.
 UNMARKED = {

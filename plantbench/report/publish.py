@@ -68,6 +68,7 @@ def _write(folder: RunFolder, status: dict[str, Any], outline: Outline) -> list[
         contents, published = archive.read(new, outline), set(status["run"]["results"])
         tables.write_csv(tables.metrics(contents.datasets), draft / "metrics.csv")
         tables.write_csv(tables.predictions(contents.datasets), draft / "predictions.csv")
+        tables.write_csv(tables.verdicts(contents), draft / "verdicts.csv")
         paragraph = methods.paragraph(contents)
         (draft / "methods.txt").write_text(paragraph, encoding="utf-8")
         page.write(contents, paragraph, draft)

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,8 @@ from plantbench.core.blocks import Table
 from plantbench.core.evaluation import Evaluation, Measured
 from plantbench.core.predictor import NOVEL
 from plantbench.core.results import DatasetResults
+from plantbench.core.verdict import Verdict
+from plantbench.report.contents import Contents
 
 PLACE = ["dataset", "model", "protocol", "repeat"]
 FORMULA = re.compile(r"^(?=[=+\-@\t\r])(?!-[\d.]+(%| ± [\d.]+)?$)")  # but not a negative number
@@ -47,6 +50,28 @@ def _measures(data: DatasetResults) -> Iterator[list[object]]:
         yield [data.name, model, protocol, 0, f"{place}.{metric}" if is_taken else metric, value]
 
 
+def _intervals(data: DatasetResults) -> Iterator[list[object]]:
+    """Of the mean over all repeats."""
+    for protocol in data.protocols:
+        for model in data.of(Evaluation, protocol):
+            for metric, balanced in [("accuracy", False), ("balanced_accuracy", True)]:
+                low, high = data.outcomes(protocol, model, balanced).score.bounds()
+                yield [data.name, model, protocol, 0, f"{metric}_low", low]
+                yield [data.name, model, protocol, 0, f"{metric}_high", high]
+
+
+def verdicts(contents: Contents) -> pd.DataFrame:
+    rows = []
+    for data in (each for each in contents.datasets if each.protocols):
+        for check in contents.outline.checks:
+            for found in contents.guard.taken(type(check), partial(check.verdicts, data), Verdict):
+                place = [data.name, found.model, found.protocol or data.protocols[0]]
+                rows.append([*place, found.check, found.answer, found.summary])
+    return pd.DataFrame(
+        rows, columns=["dataset", "model", "protocol", "check", "verdict", "summary"]
+    )
+
+
 def metrics(datasets: list[DatasetResults]) -> pd.DataFrame:
     rows = [
         [data.name, model, protocol, repeat, metric, float(scores.by_repeat(metric)[repeat])]
@@ -54,7 +79,7 @@ def metrics(datasets: list[DatasetResults]) -> pd.DataFrame:
         for model, protocol, repeat, scores in _repeats(data)
         for metric in scores.metrics
     ]
-    rows += [row for data in datasets for row in _measures(data)]
+    rows += [row for data in datasets for row in (*_intervals(data), *_measures(data))]
     return pd.DataFrame(rows, columns=[*PLACE, "metric", "value"])
 
 

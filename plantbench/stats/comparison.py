@@ -1,4 +1,4 @@
-"""Whether two classifiers differ, and how sure a mean over folds is."""
+"""Whether two classifiers differ, and how sure a mean over groups is."""
 
 from typing import NamedTuple
 
@@ -18,15 +18,25 @@ def discordant_counts(truth: ArrayLike, a: ArrayLike, b: ArrayLike) -> tuple[int
     return int(np.sum((a == truth) & (b != truth))), int(np.sum((a != truth) & (b == truth)))
 
 
-def mcnemar_test(truth: ArrayLike, a: ArrayLike, b: ArrayLike) -> Test:
+def mcnemar_test(
+    truth: ArrayLike, a: ArrayLike, b: ArrayLike, groups: ArrayLike | None = None
+) -> Test:
     """McNemar's test of equal error rates, as R's `mcnemar.test` with continuity correction.
 
-    As in R, it is NaN if the two are right on exactly the same samples.
+    As in R, it is NaN if the two are right on exactly the same samples. With `groups`, the samples
+    of one needn't be independent.
     """
     only_a, only_b = discordant_counts(truth, a, b)
     if only_a + only_b == 0:
         return Test(np.nan, np.nan)
-    statistic = max(abs(only_a - only_b) - 1, 0) ** 2 / (only_a + only_b)
+    variance = float(only_a + only_b)
+    if groups is not None:
+        if np.shape(groups) != np.shape(truth):
+            raise InputError(f"there are {np.size(groups)} groups for {np.size(truth)} labels")
+        gain = np.equal(a, truth).astype(int) - np.equal(b, truth)
+        _, member = np.unique(groups, return_inverse=True)
+        variance = max(1, np.square(np.bincount(member.ravel(), gain.ravel())).sum())
+    statistic = max(abs(only_a - only_b) - 1, 0) ** 2 / variance
     return Test(statistic, float(chdtrc(1, statistic)))
 
 
@@ -48,12 +58,6 @@ class Mean(NamedTuple):
         with np.errstate(divide="ignore"):
             t = float(self.value / np.float64(self.error))
         return Test(t, float(2 * stdtr(self.freedom, -abs(t))))
-
-
-def mean_over_folds(scores: np.ndarray) -> Mean:
-    """Of (repeats, folds) scores, whose training sets overlap. From Nadeau and Bengio 2003."""
-    variance = (1 / scores.size + 1 / (scores.shape[1] - 1)) * scores.var(ddof=1)
-    return Mean(float(scores.mean()), float(np.sqrt(variance)), scores.size - 1)
 
 
 def mean_over_groups(values: np.ndarray, groups: np.ndarray) -> Mean:

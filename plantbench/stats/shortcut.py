@@ -1,51 +1,111 @@
 """Whether features predict the label better than chance, when images come in groups."""
 
+import math
+from collections.abc import Iterator
+from itertools import combinations
+from typing import NamedTuple
+
 import numpy as np
 
 from plantbench.data.splits import sides
 from plantbench.stats.heads import KernelRidge
 from plantbench.stats.metrics import balanced_accuracy
+from plantbench.stats.outcomes import Outcomes
 
 AT_ONCE = 2**23  # targets
+FOLDS, FEW_GROUPS = 5, 20  # with few, each is a fold
+
+
+class PermutationTest(NamedTuple):
+    p: float
+    least_p: float  # that so many groups could give
+    outcomes: Outcomes  # with the true labels
+    shuffled: np.ndarray  # balanced accuracies
+
+
+def blind_folds(group: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """They ignore the labels, so the true labels have no advantage over shuffled ones."""
+    names, member = np.unique(group, return_inverse=True)
+    count = len(names) if len(names) <= FEW_GROUPS else FOLDS
+    return (rng.permutation(len(names)) % count)[member]
+
+
+def _arrangement_count(label: np.ndarray) -> float:
+    logarithm = math.lgamma(len(label) + 1) - sum(math.lgamma(n + 1) for n in np.bincount(label))
+    return round(math.exp(min(logarithm, 100)))
+
+
+def _arrangements(label: np.ndarray) -> Iterator[np.ndarray]:
+    """Every distinct order of these labels."""
+    first, rest = label[label == label[0]], label[label != label[0]]
+    if not len(rest):
+        yield label
+        return
+    for places in combinations(range(len(label)), len(first)):
+        is_first = np.isin(np.arange(len(label)), places)
+        for others in _arrangements(rest):
+            arranged = np.full(len(label), label[0])
+            arranged[~is_first] = others
+            yield arranged
+
+
+def units_of(label: np.ndarray, group: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A unit is a group's images of one class. Gives each unit's label, and each image's unit."""
+    _, member = np.unique(group, return_inverse=True)
+    units, unit = np.unique(np.column_stack([member, label]), axis=0, return_inverse=True)
+    return units[:, 1], unit
 
 
 def shuffles(
-    label: np.ndarray, group: np.ndarray, fold: np.ndarray, count: int, rng: np.random.Generator
+    label: np.ndarray, group: np.ndarray, count: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """(N, count) labels. A group's images of one class move as one, and stay in their fold."""
-    group = np.unique(group, return_inverse=True)[1]
-    units, unit = np.unique(np.c_[fold, group, label], axis=0, return_inverse=True)
-    shuffled = np.repeat(units[:, 2:], count, axis=1)
-    for each in np.unique(fold):
-        shuffled[units[:, 0] == each] = rng.permuted(shuffled[units[:, 0] == each], axis=0)
-    return shuffled[unit]
+    """(N, count) labels, in which units move as one. If there are fewer, all but the true one."""
+    own, unit = units_of(label, group)
+    if _arrangement_count(own) <= count + 1:
+        others = [each for each in _arrangements(own) if (each != own).any()]
+        return np.reshape(others, (-1, len(own))).astype(int).T[unit]
+    return rng.permuted(np.repeat(own[:, None], count, axis=1), axis=0)[unit]
+
+
+def _least_p(label: np.ndarray, group: np.ndarray) -> float:
+    """Classes with equally many units can swap their names, which changes no score."""
+    own, _ = units_of(label, group)
+    _, alike = np.unique(np.unique(own, return_counts=True)[1], return_counts=True)
+    return min(1, math.prod(math.factorial(min(n, 30)) for n in alike) / _arrangement_count(own))
 
 
 def permutation_test(
     x: np.ndarray,
     label: np.ndarray,
     group: np.ndarray,
-    fold: np.ndarray,
     count: int,
-    seeds: list[int],
-) -> tuple[float, np.ndarray]:
-    """The p of the cross-validated balanced accuracy, and that accuracy: true first, then shuffled.
+    seed: int,
+    fold: np.ndarray | None = None,
+) -> PermutationTest:
+    """Of the cross-validated balanced accuracy (Ojala and Garriga 2010), by default in blind folds.
 
     Each fold is refitted for each shuffle. Shuffling against fixed predictions would be cheaper,
     but folds share training images, and that test rejects too often.
     """
-    n_classes, tested = label.max() + 1, fold >= 0
-    labels = np.c_[label, shuffles(label, group, fold, count, np.random.default_rng(seeds))]
-    right = np.zeros(labels.shape, dtype=bool)
-    for test_fold, seed in enumerate(seeds):
-        train, test = sides(fold, test_fold)
+    rng, n_classes = np.random.default_rng(seed), label.max() + 1
+    fold = blind_folds(group, rng) if fold is None else fold
+    labels = np.column_stack([label, shuffles(label, group, count, rng)])
+    predicted = np.full(labels.shape, -1, dtype=np.int16)
+    at_once = max(1, AT_ONCE // (len(x) * n_classes))
+    for number in range(fold.max() + 1):
+        train, test = sides(fold, number)
         model, solver = KernelRidge.unlabelled(x[train], seed)
         solver, design = solver.astype(np.float32), model.similarities(x[test]).astype(np.float32)
-        step = max(1, AT_ONCE // (len(x) * n_classes))
-        for columns in (slice(start, start + step) for start in range(0, count + 1, step)):
+        for start in range(0, labels.shape[1], at_once):
+            columns = slice(start, start + at_once)
             targets = KernelRidge.targets(labels[train, columns], n_classes)
             logits = design @ (solver @ targets.reshape(len(targets), -1))
-            predicted = logits.reshape(len(design), -1, n_classes).argmax(-1)
-            right[test, columns] = predicted == labels[test, columns]
-    accuracy = balanced_accuracy(labels[tested], right[tested])
-    return float(np.mean(accuracy >= accuracy[0] - 1e-12)), accuracy
+            predicted[test, columns] = logits.reshape(len(design), -1, n_classes).argmax(axis=-1)
+    tested = fold >= 0
+    accuracy = balanced_accuracy(labels[tested], predicted[tested] == labels[tested])
+    return PermutationTest(
+        p=float(np.mean(accuracy >= accuracy[0] - 1e-12)),
+        least_p=_least_p(label, group),
+        outcomes=Outcomes(label, group, fold[None], predicted[None, :, 0], balanced=True),
+        shuffled=accuracy[1:],
+    )

@@ -63,6 +63,8 @@ class Plan:
             need_colour = any(model.needs_colour for model in experiment.models.values())
             for _, fault in experiment.graph.dataset.faults(need_colour):
                 raise fault
+            for network in experiment.graph.pretrained:
+                weights.fetch(network, self.settings.networks.weights)
             for model in experiment.models.values():
                 model.try_out()
                 for network in model.pretrained():
@@ -105,7 +107,7 @@ class Plan:
 
     def _about(self, experiment: Experiment) -> AboutDataset:
         data, folds = experiment.graph.dataset, experiment.graph.n_folds
-        own_split = folds == 1 and data.has_split
+        own_split = experiment.graph.has_own_split
         about = AboutDataset(
             image_hash=data.image_hash,
             label_hash=data.label_hash,

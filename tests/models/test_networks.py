@@ -10,14 +10,13 @@ from support import Interrupted, Interrupting
 import plantbench as pb
 from plantbench.backends import weights
 from plantbench.backends.factories import UserFactory, code_hash
-from plantbench.backends.keras import finetune, training
+from plantbench.backends.keras import dinov2, finetune, training
 from plantbench.backends.keras.lean import OnePassNorm, Recomputed, SmallConv, UpsampledConv
 from plantbench.backends.weights import Weights
 from plantbench.data.preprocess import model_pixels, network_input
 from plantbench.explain.attribution.backend import full_precision
 from plantbench.models.cae import algorithm as autoencoder
 from plantbench.models.fine_tuned import algorithm as zoo
-from plantbench.models.probe import algorithm as dinov2
 from plantbench.models.vgg16_paper.algorithm import blocks, head
 from plantbench.models.vgg16_paper.algorithm.backbone import Backbone
 from plantbench.plumbing.checkpoint import NO_CHECKPOINT

@@ -3,7 +3,6 @@ import pytest
 from scipy import stats
 from sklearn.metrics import roc_auc_score, top_k_accuracy_score
 
-from plantbench.data.splits import grouped_folds
 from plantbench.stats import metrics
 from plantbench.stats.comparison import mean_over_groups
 from plantbench.stats.shortcut import permutation_test
@@ -42,9 +41,7 @@ def test_the_shortcut_test_holds_its_level_when_groups_share_background_and_labe
         rng, group = np.random.default_rng(seed), np.arange(96) // 4
         label = group % 2
         x = rng.normal(size=(24, 5))[group] + rng.normal(0, 0.1, (96, 5)) + signal * label[:, None]
-        return permutation_test(
-            x, label, group, grouped_folds(label, group, 3, seed), 99, [seed] * 3
-        )[0]
+        return permutation_test(x, label, group, 99, seed).p
 
     null = np.array([p(seed, 0) for seed in range(300)])
     for alpha in (0.01, 0.1):

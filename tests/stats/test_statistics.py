@@ -38,15 +38,6 @@ def test_mcnemar_by_hand():
     assert np.isnan(pb.mcnemar_test(truth, a, a).pvalue)
 
 
-def test_the_corrected_t_test_widens_the_naive_one():
-    differences = np.random.default_rng(0).normal(0.01, 0.02, (10, 5))
-    naive = stats.ttest_1samp(differences.ravel(), 0).statistic
-    assert naive / comparison.mean_over_folds(differences).test.statistic == pytest.approx(
-        13.5**0.5
-    )
-    assert comparison.mean_over_folds(np.zeros((1, 5))).test.pvalue == 1
-
-
 def test_holm():
     np.testing.assert_allclose(
         comparison.holm(np.array([0.04, 0.01, 0.03, 0.6])), [0.09, 0.04, 0.09, 0.6]

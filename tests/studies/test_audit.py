@@ -10,13 +10,14 @@ from support import PIXEL_MODELS, TINY_NETWORK, assert_golden, metrics_of
 
 import plantbench as pb
 from plantbench.data import backgrounds, masks
-from plantbench.data.splits import grouped_folds
 from plantbench.data.synthetic import write_field
 from plantbench.stats.shortcut import permutation_test
 
 pytestmark = pytest.mark.xdist_group("audit")
 SETTINGS = (
-    PIXEL_MODELS | TINY_NETWORK | {"models": ["tiny", "pca"], "cv.folds": 3, "training.epochs": 8}
+    PIXEL_MODELS
+    | TINY_NETWORK
+    | {"models": ["tiny", "pca"], "cv.folds": 3, "find_plant": "colour", "training.epochs": 8}
 )
 
 
@@ -35,11 +36,11 @@ def done(clean, tmp_path_factory):
 
 
 def test_clean_data_and_its_models_are_not_flagged(done):
-    scores = metrics_of(done)
-    assert scores["background", "shortcut_in_data"] == 0
-    assert (scores["tiny", "uses_background"], scores["pca", "uses_background"]) == (0, 0)
-    assert scores["background", "mask_overlap"] > 0.8
-    assert "No shortcut was found" in (done / "report.html").read_text()
+    """120 images are too few for a "no", which test_verdicts.py gets from 600."""
+    verdicts = pd.read_csv(done / "verdicts.csv").query("check != 'beats_chance'")
+    assert set(verdicts.check) >= {"background", "uses_background", "acquisition"}
+    assert "yes" not in set(verdicts.verdict)
+    assert metrics_of(done)["background", "mask_overlap"] > 0.8
     assert len(pd.read_csv(done / "tables/field-suspects-tiny.csv")) == 120
 
 
@@ -80,18 +81,27 @@ def test_tinted_soil_is_flagged_without_masks_and_traced_to_its_factors(clean, t
 
 def test_generated_fields_are_flagged_in_at_most_one_seed_of_twenty(tmp_path):
     """With automatic masks, whose misses could show the plant to the background's model."""
-    flagged = 0
+    flagged, scores, rng = 0, [], np.random.default_rng(0)
     for seed in range(20):
         data = pb.load_dataset(write_field(tmp_path / str(seed), plots=12, seed=seed))
-        x = np.array([backgrounds.describe(image, masks.segment(image)) for image in data.images])
+        seen = np.array([backgrounds.seen(image, masks.segment(image)) for image in data.images])
+        common = backgrounds.Common.of(seen[::3])
+        x = np.array([backgrounds.describe(common.removed_from(each), rng) for each in seen])
         label = (data.labels == "crop") * 1
-        fold = grouped_folds(label, data.groups, 3, seed)
-        flagged += permutation_test(x, label, data.groups, fold, 499, [seed] * 3)[0] <= 0.01
+        found = permutation_test(x, label, data.groups, 499, seed)
+        flagged += found.p <= 0.01
+        scores.append(found.outcomes.score.value)
     assert flagged <= 1
+    assert np.mean(scores) < 0.54  # though the plants' sizes alone give 100%
 
 
 def test_tomato_gives_its_label_away(real_data, tmp_path):
-    settings = {"models": ["background"], "cv.folds": 2, "audit.permutations": 199}
+    settings = {
+        "models": ["background"],
+        "cv.folds": 2,
+        "audit.permutations": 199,
+        "find_plant": "colour",
+    }
     scores = metrics_of(pb.run("audit", real_data / "tomato", tmp_path, settings=settings).out)[
         "background"
     ]

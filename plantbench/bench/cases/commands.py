@@ -25,6 +25,7 @@ FACTORS = SMALL | {
 AUDIT = SMALL | {
     "models": ["pca"],
     "pca.components": 20,
+    "find_plant": "colour",
     "planted.rates": [1.0],
     "planted.artefacts": ["tag"],
 }

@@ -163,7 +163,7 @@ def dinov2_weights(folder: Path, width: int = 384) -> str:
     """Random values in dinov2-small's layout, in a folder of weights."""
     from safetensors.numpy import save_file
 
-    from plantbench.models.probe.algorithm import BLOCKS, PARTS, PATCH, STORED_AS
+    from plantbench.backends.keras.dinov2 import BLOCKS, PARTS, PATCH, STORED_AS
 
     shapes: dict[str, tuple] = {
         "embeddings.cls_token": (1, 1, width),
@@ -192,7 +192,7 @@ def dinov2_weights(folder: Path, width: int = 384) -> str:
 
 def _probe(trial: Trial) -> Work:
     from plantbench.backends.keras import training
-    from plantbench.models.probe.algorithm import features
+    from plantbench.backends.keras.dinov2 import features
 
     model = features((trial.size, trial.size, 3), "dinov2-small", dinov2_weights(trial.scratch))
     return partial(training.apply, model, _images(BATCH, trial.size))

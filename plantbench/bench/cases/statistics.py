@@ -72,7 +72,7 @@ def _shortcut(trial: Trial) -> Work:
     from plantbench.stats.shortcut import permutation_test
 
     x, label, fold = _problem(trial.size, 5)
-    return lambda: permutation_test(x, label, np.arange(len(x)), fold, REFITS, [0] * FOLDS)[1]
+    return lambda: permutation_test(x, label, np.arange(len(x)), REFITS, 0, fold).shuffled
 
 
 def _shortcut_by_refitting(trial: Trial) -> Work:
@@ -81,7 +81,7 @@ def _shortcut_by_refitting(trial: Trial) -> Work:
     from plantbench.stats.shortcut import shuffles
 
     x, label, fold = _problem(trial.size, 5)
-    labels = shuffles(label, np.arange(len(x)), fold, REFITS, np.random.default_rng([0] * FOLDS))
+    labels = shuffles(label, np.arange(len(x)), REFITS, np.random.default_rng(0))
 
     def accuracy(y: np.ndarray) -> np.ndarray:
         fits = [KernelRidge.fit(x[fold != k], y[fold != k], y, 5, 0) for k in range(FOLDS)]
@@ -91,7 +91,7 @@ def _shortcut_by_refitting(trial: Trial) -> Work:
         return balanced_accuracy(y, predicted == y)
 
     accuracy(label)
-    return lambda: np.array([accuracy(y) for y in [label, *labels.T]])
+    return lambda: np.array([accuracy(y) for y in labels.T])
 
 
 _ONE = Case(

@@ -4,20 +4,25 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from plantbench.checks.accuracy.headline import beats_chance, headline
 from plantbench.core.blocks import Block, Details, Heading, NamedTable, Paragraph, Plot, Table
 from plantbench.core.check import Check
 from plantbench.core.evaluation import Evaluation
 from plantbench.core.results import DatasetResults
+from plantbench.core.verdict import Verdict
 from plantbench.core.words import ALPHA, Citation, listed, p_text
-from plantbench.models.majority import Majority
 
-NADEAU = Citation(
-    "Nadeau and Bengio 2003",
-    "Nadeau C, Bengio Y (2003). Inference for the generalization error. "
-    "Machine Learning 52:239-281.",
+KORN = Citation(
+    "Korn and Graubard 1998",
+    "Korn EL, Graubard BI (1998). Confidence intervals for proportions with small expected number "
+    "of positive counts estimated from survey data. Survey Methodology 24(2):193-201.",
+)
+TSAMARDINOS = Citation(
+    "Tsamardinos et al. 2018",
+    "Tsamardinos I, et al. (2018). Bootstrapping the out-of-sample predictions for efficient and "
+    "accurate cross-validation. Machine Learning 107:1895-1922.",
 )
 COLUMNS = {
-    "balanced_accuracy": ("Balanced accuracy", "{:.1%}"),
     "top5": ("Top 5", "{:.1%}"),
     "official_score": ("Official score", "{:.3f}"),
     "log_loss": ("Log loss", "{:.3f}"),
@@ -26,40 +31,12 @@ COLUMNS = {
 }
 
 
-def _best(data: DatasetResults, protocol: str) -> str:
-    best, *others = data.ranking(protocol)
-    scores, leaks = data.of(Evaluation, protocol)[best], data.leaks(protocol)
-    mean, margin = scores.mean("accuracy"), scores.accuracy_margin
-    sentence = (
-        f"{data.title(best)} {'scored highest: it ' if others else ''}labelled {mean:.1%} of "
-        f"{'test images' if leaks else 'images it had never seen'} correctly (95% interval "
-        f"{max(0, mean - margin):.1%} to {min(1, mean + margin):.1%}; balanced accuracy "
-        f"{scores.mean('balanced_accuracy'):.1%})."
-    )
-    return f"{sentence} This is optimistic, because {listed(leaks)}." if leaks else sentence
-
-
-def _leads(data: DatasetResults, protocol: str) -> Iterator[str]:
-    ranking, leads = data.ranking(protocol), data.leads(protocol)
-    beaten, level = list[str](), list[str]()
-    for (better, worse), lead in leads.items():
-        if better == ranking[0]:
-            rival = f"{data.title(worse)} ({data.accuracy(protocol, worse):.1%})"
-            (beaten if lead.p < ALPHA else level).append(rival)
-    if beaten:
-        yield f"It is clearly better than {listed(beaten)}."
-    if level:
-        yield f"Its lead over {listed(level)} could be chance, with this much testing."
-    over_chance = [lead for (_, worse), lead in leads.items() if worse == Majority.name]
-    if Majority.name in ranking and not any(lead.p < ALPHA for lead in over_chance):
-        yield "No model is clearly better than always naming the commonest class."
-
-
 def _optimism(data: DatasetResults, honest: str, other: str) -> Iterator[str]:
     changes = []
-    for model in data.ranking(honest):
-        if model in data.ranking(other) and model != Majority.name:
-            gain = data.accuracy(other, model) - data.accuracy(honest, model)
+    for model in data.contenders(honest):
+        if model in data.ranking(other):
+            before, after = (data.of(Evaluation, each)[model] for each in (honest, other))
+            gain = after.mean("accuracy") - before.mean("accuracy")
             changes.append(f"{100 * gain:+.1f} for {data.title(model)}")
     if changes and data.leaks(other) and not data.leaks(honest):
         yield (
@@ -77,11 +54,14 @@ def _scores(data: DatasetResults, protocol: str) -> Table:
     }
     rows = []
     for model in data.ranking(protocol):
-        scores = found[model]
-        accuracy = f"{scores.mean('accuracy'):.1%} ± {100 * scores.accuracy_margin:.1f}"
-        others = [text.format(scores.mean(metric)) for metric, (_, text) in shown.items()]
-        rows.append([data.title(model), accuracy, *others])
-    return Table(["Model", "Accuracy", *(title for title, _ in shown.values())], rows)
+        cells = [data.title(model)]
+        for balanced in (True, False):
+            score = data.outcomes(protocol, model, balanced).score
+            low, high = score.bounds()
+            cells.append(f"{score.value:.1%} ({100 * low:.1f} to {100 * high:.1f})")
+        rows.append(cells + [text.format(found[model].mean(m)) for m, (_, text) in shown.items()])
+    titles = [title for title, _ in shown.values()]
+    return Table(["Model", "Balanced accuracy", "Accuracy", *titles], rows)
 
 
 def _pairs(data: DatasetResults, protocol: str) -> Table:
@@ -94,7 +74,7 @@ def _pairs(data: DatasetResults, protocol: str) -> Table:
         ]
         for (better, worse), lead in data.leads(protocol).items()
     ]
-    return Table(["Pair", "Lead (points)", "t-test, p", "McNemar rejects in"], rows)
+    return Table(["Pair", "Lead (points)", "p", "McNemar rejects in"], rows)
 
 
 def _protocol(data: DatasetResults, protocol: str) -> Iterator[Block]:
@@ -109,11 +89,13 @@ def _protocol(data: DatasetResults, protocol: str) -> Iterator[Block]:
     yield Paragraph(f"{rules} Statistics: {language}.")
     yield NamedTable(f"scores-{protocol}", _scores(data, protocol))
     if data.leads(protocol):
-        has_folds = data.about["folds"] > 1
-        cause = "folds that share training images" if has_folds else "images that come in groups"
+        by_repeat = "allows for the groups too"
+        if data.job.chosen_protocols[protocol].ungrouped_folds:
+            by_repeat = "takes all images as independent, as the paper does"
         note = Paragraph(
-            f"The t-test allows for {cause}, and its p is Holm-adjusted over these pairs. "
-            "McNemar's test, at 5%, does neither, and takes images of one group as independent."
+            f"The lead is in {data.criterion(protocol)}. Its test counts each group's net gain "
+            "once, and its p is Holm-adjusted over these pairs. McNemar's test of the error rates, "
+            f"at 5%, isn't adjusted, and {by_repeat}."
         )
         pairs = NamedTable(f"pairs-{protocol}", _pairs(data, protocol))
         yield Details("Tests of each pair", [pairs, note])
@@ -129,12 +111,16 @@ def accuracy_plot(data: DatasetResults, number: int | None = None) -> Plot:
 
 class Accuracy(Check):
     name = "accuracy"
-    citations = (NADEAU,)
+    citations = (KORN, TSAMARDINOS)
+
+    def verdicts(self, data: DatasetResults) -> Iterator[Verdict]:
+        for protocol in data.protocols:
+            for model in data.contenders(protocol):
+                yield beats_chance(data, protocol, model)
 
     def findings(self, data: DatasetResults) -> Iterator[str]:
         main, *others = data.protocols
-        yield _best(data, main)
-        yield from _leads(data, main)
+        yield from headline(data, main)
         for other in others:
             yield from _optimism(data, main, other)
 
@@ -144,13 +130,10 @@ class Accuracy(Check):
         yield Heading("How accurate is each model?")
         for protocol in data.protocols:
             yield from _protocol(data, protocol)
-        cause = (
-            "folds share training images" if data.about["folds"] > 1 else "images come in groups"
-        )
         yield Paragraph(
-            f"± is a 95% interval, widened because {cause}. Balanced accuracy counts each class "
-            "equally. Log loss and calibration error (the gap between confidence and accuracy) "
-            "are better when lower."
+            "In brackets is a 95% interval, which allows for images that come in groups. Balanced "
+            "accuracy counts each class equally. Log loss and calibration error (the gap between "
+            "confidence and accuracy) are better when lower."
         )
         yield from self.spread(data)
         yield Plot(
@@ -167,7 +150,11 @@ class Accuracy(Check):
             yield accuracy_plot(data)
 
     def methods(self, data: DatasetResults) -> Iterator[str]:
-        how = "took the group as the independent unit"
-        if data.about["folds"] > 1:
-            how = f"were corrected for overlapping training sets ({NADEAU})"
-        yield f"Intervals and t-tests {how}, and p-values were Holm-adjusted."
+        main = data.protocols[0]
+        yield (
+            f"Models were ranked by {data.criterion(main)}. Intervals are Clopper-Pearson's on the "
+            f"effective number of images ({KORN}). Pairs were compared by McNemar's test on each "
+            "group's net gain, and p-values were Holm-adjusted."
+        )
+        if len(data.contenders(main)) > 1:
+            yield f"The bootstrap corrected the best score for its selection ({TSAMARDINOS})."

@@ -28,8 +28,8 @@ def _counts(data: DatasetResults, model: str) -> np.ndarray:
 
 def _shown(data: DatasetResults) -> dict[str, Mistakes]:
     """Those of the study's own model, then of the best."""
-    found, best = data.main(Mistakes), data.ranking(data.protocols[0])[0]
-    return {model: found[model] for model in (data.reference, best) if model in found}
+    found, best = data.main(Mistakes), data.contenders(data.protocols[0])[:1]
+    return {model: found[model] for model in (data.reference, *best) if model in found}
 
 
 def _each_class(data: DatasetResults, counts: np.ndarray) -> Table:

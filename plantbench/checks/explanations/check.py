@@ -34,7 +34,7 @@ LEGEND = Markup(
     f"of a network whose weights are shuffled; above {MOST_RANDOMISED_CORRELATION}, a method shows "
     "the image more than the model. To be trusted, a method must pass that check, beat chance "
     "beyond its 95% interval on the lesion and in deletion, and beat the edge detector on the "
-    "lesion. Without lesion masks, deletion stands in for both."
+    "lesion just as clearly. Without lesion masks, deletion stands in for both."
 )
 ADEBAYO = Citation(
     "Adebayo et al. 2018", "Adebayo J, et al. (2018). Sanity checks for saliency maps. NeurIPS."

@@ -8,7 +8,7 @@ import numpy as np
 
 from plantbench.checks.explanations.methods import INTEGRATED, heats_of, method_maps, with_steps
 from plantbench.core.predictor import Attributable
-from plantbench.core.rows import Rows
+from plantbench.core.rows import Rows, empty
 from plantbench.core.settings import MethodOptions
 from plantbench.core.view import View
 from plantbench.data.masks import lesions, plant_in
@@ -146,7 +146,7 @@ def attributions(
     candidates = shuffled[portion.number :: portion.of]
     sample, extra = _choose(view, candidates, named != label, portion.count)
     if not sample:
-        return Attributions.empty()
+        return empty(Attributions)
     index = np.array(sample + extra)
     images, targets = np.array([predictor.prepare(view.image(i)) for i in index]), named[index]
     regions = [

@@ -26,6 +26,7 @@ class MethodScores(Illustrated, Measured):
     score: Annotated[np.ndarray, "score"]
     mean: Annotated[np.ndarray, "score method"]
     margin: Annotated[np.ndarray, "score method"]  # of the lead over chance
+    beats_edges: Annotated[np.ndarray | None, "score method"] = None  # by a test. Not in format 1
     chance: Annotated[np.ndarray, "score"]
     images: Annotated[np.ndarray, "score"]
     agreement: Annotated[np.ndarray, "method other_method"]
@@ -68,6 +69,8 @@ def explanation_scores(
     chance = np.concatenate([part.chance for part in parts])
 
     mean, margin, level = np.full((3, len(SCORES), len(names)), np.nan)
+    of_edges = names.index(EDGES)  # which no layer refuses, so it has every image
+    beats_edges = np.zeros(mean.shape, dtype=bool)
     for score, method in np.ndindex(mean.shape):
         rows = sampled & ~np.isnan(found[:, score, method])
         if rows.any():
@@ -76,13 +79,15 @@ def explanation_scores(
             level[score, method] = chance[rows, score].mean()
             mean[score, method] = level[score, method] + lead.value
             margin[score, method] = lead.margin
+            over_edges = found[rows, score, method] - found[rows, score, of_edges]
+            lead = mean_over_groups(over_edges, truth.group[index[rows]])
+            beats_edges[score, method] = lead.value > lead.margin
 
     region = LESION if np.isfinite(mean[LESION]).any() else LEAF
     label, predicted = truth.label[index], np.concatenate([part.predicted for part in parts])
     galleries = _galleries(_quality(found[:, region], chance[:, region]), predicted == label, label)
     shown = _rows(parts, np.concatenate(galleries))
 
-    of_edges = names.index(EDGES)  # which no layer refuses, so it has every image
     figures = {f"{SCORES[s]}.{names[m]}": value for (s, m), value in np.ndenumerate(mean)}
     figures |= {f"{score}.chance": level[s, of_edges] for s, score in enumerate(SCORES)}
     errors = np.concatenate([part.completeness_error for part in parts])
@@ -92,6 +97,7 @@ def explanation_scores(
         score=np.array(SCORES),
         mean=mean,
         margin=margin,
+        beats_edges=beats_edges,
         chance=level[:, of_edges],
         images=np.sum(~np.isnan(found[sampled, :, of_edges]), axis=0),
         agreement=np.concatenate([part.agreement for part in parts])[sampled].mean(axis=0),

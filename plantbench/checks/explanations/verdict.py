@@ -19,11 +19,12 @@ def failures(found: MethodScores) -> dict[str, list[str]]:
     # A model may truly use the background, so without lesions a map is judged by deletion alone.
     score = LESION if region_of(found) == LESION else DELETION
     *methods, _ = found.method.tolist()
-    edges, ranked = mean[score, -1], []
+    beats_edges, ranked = found.beats_edges, []
     for place, method in enumerate(methods):
         tests = {
             "no better than chance": score == LESION and not beats_chance[LESION, place],
-            "no better than edges": mean[score, place] <= edges,
+            "no better than edges": beats_edges is not None and not beats_edges[score, place],
+            "not tested against edges": beats_edges is None,
             "fails deletion": not beats_chance[DELETION, place],
             "ignores the weights": mean[RANDOMISED, place] > MOST_RANDOMISED_CORRELATION,
             "empty when randomised": np.isnan(mean[RANDOMISED, place]),

@@ -38,30 +38,36 @@ class PlantedSettings(SettingsTable):
 
 
 def _target(graph: Graph) -> str:
-    classes, counts = np.unique(graph.dataset.labels, return_counts=True)
+    labels = graph.dataset.labels
+    if graph.has_own_split:
+        labels = labels[np.array(graph.dataset.column("split")) == "train"]
+    classes, counts = np.unique(labels, return_counts=True)
     target = graph.job.table(PlantedSettings).label or str(classes[counts.argmax()])
-    if target not in graph.classes:
+    if target not in classes:
         raise InputError(
             f"planted.label is {target!r}, which isn't a class of {graph.dataset.root}."
         )
     return target
 
 
-def _sample(data: Dataset, target: str, count: int, rng: np.random.Generator) -> Dataset:
+def _sample(data: Dataset, target: str, count: int, rng: np.random.Generator) -> np.ndarray:
     """From each class in turn, so that all are there; but about a quarter from the target."""
     names, order, turn = np.unique(data.labels), rng.permutation(len(data)), np.empty(len(data))
     for name in names:
         rows = order[data.labels[order] == name]
         in_each_turn = max(1, len(names) / 3) if name == target else 1
         turn[rows] = np.arange(len(rows)) / in_each_turn
-    chosen = np.sort(np.argsort(turn, kind="stable")[: max(count, 2 * len(names))])
-    return replace(data, samples=[data.samples[i]._replace(split="") for i in chosen])
+    return np.sort(np.argsort(turn, kind="stable")[: max(count, 2 * len(names))])
 
 
 def trial_tasks(whole: Experiment, name: str, kind: str, rate: float) -> Iterator[Task[Trial]]:
     settings, target = whole.job.table(PlantedSettings), _target(whole.graph)
     rng = np.random.default_rng(whole.graph.seed("planted"))
-    some = _sample(whole.graph.dataset, target, settings.images, rng)
+    data, rows = whole.graph.dataset, np.arange(whole.graph.n_images)
+    if whole.graph.has_own_split:
+        rows = np.flatnonzero(np.array(data.column("split")) == "train")
+    rows = rows[_sample(data.subset(rows), target, settings.images, rng)]
+    some = replace(data, samples=[data.samples[i]._replace(split="") for i in rows])
     members = rng.permutation(np.flatnonzero(some.labels == target))
     affected = np.isin(np.arange(len(some)), members[: math.ceil(rate * len(members))])
     artefact = Artefact(kind, affected.tolist(), rng.integers(2**31, size=len(some)).tolist())
@@ -69,6 +75,7 @@ def trial_tasks(whole: Experiment, name: str, kind: str, rate: float) -> Iterato
     one_split = {"cv": CrossValidation(test_share=TEST_SHARE), "shuffle_labels": False}
     job, reduced = whole.job.model_copy(update=one_split), Reduced(LARGEST_INPUT)
     graph = Graph(job, some, f"{whole.graph.name}/planted/{name}", [reduced, artefact])
+    graph.plants = replace(whole.graph.plants, rows=rows.tolist())  # an artefact moves no plant
     (fold,) = graph.folds()
     for model in Experiment(graph, whole.kinds).classifiers:
         seconds, place = 5 + len(some) * 0.02, f"{Trial.place}/{name}"

@@ -1,10 +1,8 @@
 """The verdict on each model, from its accuracy on swapped backgrounds."""
 
-import math
 from collections.abc import Iterator
 
-import numpy as np
-
+from plantbench.checks.exchange import LARGE_LOSS, Donors, donors_for_tests, predicted_on
 from plantbench.checks.reliance import steps
 from plantbench.checks.reliance.steps import VARIANTS, SwapPictures, Swaps, SwapScores
 from plantbench.checks.settings import AuditSettings
@@ -13,36 +11,52 @@ from plantbench.core.check import Check
 from plantbench.core.experiment import Experiment
 from plantbench.core.graph import Graph
 from plantbench.core.results import DatasetResults
+from plantbench.core.verdict import Verdict
 from plantbench.core.words import p_text, percent
 from plantbench.engine.result import Result
 from plantbench.engine.task import Task
 
-LARGE_LOSS = 0.05  # of accuracy
+NAME = "uses_background"
 VARIANT_TITLES = ("As it is", "Swapped within the class", "Swapped between classes", "Blanked")
 
 
-def swapped(graph: Graph, number: int, name: str, side: np.ndarray, count: int) -> Task[Swaps]:
-    """Of at most `count` images on one side of the fold with this number."""
-    task = graph.task(steps.swaps, f"swaps/fold{number}/{name}", min(count, graph.n_images) * 0.04)
-    return task(
-        graph.view, graph.truth, side, count, graph.working_shape, graph.seed("swaps", number)
-    )
+def swapped(graph: Graph, path: str, donors: Donors) -> Task[Swaps]:
+    task = graph.task(steps.swaps, f"swaps/{path}", min(donors.count, graph.n_images) * 0.04)
+    return task(graph.view, graph.plants, donors)
 
 
-def _verdict(title: str, found: dict[str, float]) -> str:
+def _verdict(model: str, title: str, scores: SwapScores) -> Verdict:
+    found, unknown = scores.measures, f"It is unknown whether {title} uses the background"
+    if scores.doubt == "nothing to exchange":
+        summary = f"{unknown}: too few images have one. Images that show it, or masks, would tell."
+        return Verdict(NAME, "unknown", summary, model)
     change = (
         f"on backgrounds of other classes it is right for {found['accuracy_between']:.1%} of "
         f"plants, against {found['accuracy_within']:.1%} on other backgrounds of their own class"
     )
-    if not found["uses_background"]:
-        bound = max(0, 100 * (found["swap_loss"] + found["swap_loss_margin"]))
-        return (
-            f"{title} shows no clear use of the background: {change}. It may lose up to "
-            f"{bound:.1f} points that way."
+    if found.get(NAME) and found["swap_loss"] >= LARGE_LOSS:
+        return Verdict(NAME, "yes", f"Don't trust {title} on new backgrounds: {change}.", model)
+    if found.get(NAME):
+        return Verdict(NAME, "yes", f"{title} leans a little on the background: {change}.", model)
+    bound = f"{max(0, 100 * (found['swap_loss'] + found['swap_loss_margin'])):.1f} points"
+    if scores.answer == "no":
+        summary = (
+            f"{title} hardly uses the background, if at all: {change}. It loses at most {bound}."
         )
-    if found["swap_loss"] >= LARGE_LOSS:
-        return f"Don't trust {title} on new backgrounds: {change}."
-    return f"{title} leans a little on the background: {change}."
+        return Verdict(NAME, "no", summary, model)
+    remedy = f"It may lose up to {bound}. More images, from more groups, would tell."
+    if scores.doubt == "any exchange harms":
+        remedy = (
+            f"It has {found['accuracy_original']:.1%} on the images as they are, so any pasting "
+            "upsets it. Photographs of each class on other backgrounds would tell."
+        )
+    elif scores.answer is None:
+        remedy = "Run the audit again to tell."
+    return Verdict(NAME, "unknown", f"{unknown}: {change}. {remedy}", model)
+
+
+def _tested(data: DatasetResults) -> dict[str, SwapScores]:
+    return {model: scores for model, scores in data.main(SwapScores).items() if scores.measures}
 
 
 def _row(title: str, found: dict[str, float]) -> list[str]:
@@ -58,36 +72,35 @@ class Reliance(Check):
 
     def tasks(self, experiment: Experiment) -> Iterator[Task[Result]]:
         graph, settings = experiment.graph, experiment.job.table(AuditSettings)
-        folds, count = graph.folds(), math.ceil(settings.swapped / graph.n_folds)
-        made = [swapped(graph, k, "test", fold.split.test, count) for k, fold in enumerate(folds)]
+        each_fold = enumerate(donors_for_tests(graph))
+        made = [swapped(graph, f"fold{number}/test", donors) for number, donors in each_fold]
         if experiment.classifiers:
             yield graph.finding(steps.swap_pictures)(made[0].result)
         for model in experiment.classifiers:
-            predicted = []
-            for fold, swaps in zip(folds, made, strict=True):
-                task = graph.task(
-                    steps.on_swaps, fold.path(model.name, "on_swaps"), 2 * swaps.seconds
-                )
-                predicted.append(task(model.predictor(fold), swaps.result).result.predicted)
-            results = [swaps.result for swaps in made]
-            yield model.finding(steps.reliance)(results, predicted, graph.truth, settings.alpha)
+            results, predicted = (
+                [each.result for each in made],
+                predicted_on(model, "on_swaps", made),
+            )
+            yield model.finding(steps.reliance)(
+                results, predicted, graph.plants, graph.truth, settings.alpha
+            )
 
-    def findings(self, data: DatasetResults) -> Iterator[str]:
+    def verdicts(self, data: DatasetResults) -> Iterator[Verdict]:
         for model, scores in data.main(SwapScores).items():
-            yield _verdict(data.title(model), scores.measures)
+            yield _verdict(model, data.title(model), scores)
 
     def section(self, data: DatasetResults) -> Iterator[Block]:
         from plantbench.checks.reliance.figures import examples
 
-        if not (found := data.main(SwapScores)):
+        if not (found := _tested(data)):
             return
         rows = [_row(data.title(model), scores.measures) for model, scores in found.items()]
         yield Heading("Do the models use that?")
         yield NamedTable("reliance", Table(["Model", *VARIANT_TITLES, "Loss (points)", "p"], rows))
         yield Paragraph(
-            f"Accuracy on {next(iter(found.values())).images} held-out plants. Pasting costs "
-            "accuracy by itself, so the loss is from the swap within a class to the swap between "
-            "classes."
+            f"Balanced accuracy on {next(iter(found.values())).images} held-out plants. "
+            "Pasting costs accuracy by itself, so the loss is from the swap within a class to the "
+            "swap between classes."
         )
         if pictures := data.one(SwapPictures):
             yield Plot(
@@ -99,7 +112,7 @@ class Reliance(Check):
             )
 
     def methods(self, data: DatasetResults) -> Iterator[str]:
-        if data.main(SwapScores):
+        if _tested(data):
             yield (
                 "Each model was tested with backgrounds swapped between classes, against swaps "
                 "within a class."

@@ -2,22 +2,60 @@
 
 from collections.abc import Iterator
 
+from plantbench.checks.giveaway import evidence, permutations_for, what_would_settle
 from plantbench.checks.settings import AuditSettings
 from plantbench.checks.shortcut.steps import Segmentation, ShortcutTest, segmentation, shortcut_test
 from plantbench.core.blocks import Block, Heading, Plot
 from plantbench.core.check import Check
 from plantbench.core.experiment import Experiment
 from plantbench.core.results import DatasetResults
-from plantbench.core.words import p_is
+from plantbench.core.verdict import Verdict
+from plantbench.core.words import Citation
 from plantbench.engine.result import Result
 from plantbench.engine.task import Task
 from plantbench.models.background import Background
 
+NAME = "background"
+SEPARATE = 0.9  # balanced accuracy
+OJALA = Citation(
+    "Ojala and Garriga 2010",
+    "Ojala M, Garriga GC (2010). Permutation tests for studying classifier performance. "
+    "Journal of Machine Learning Research 11:1833-1863.",
+)
+
+
+def _verdict(data: DatasetResults, test: ShortcutTest) -> Verdict:
+    unknown, hidden = "It is unknown whether the background gives the label away", ""
+    if test.images_without_background:
+        hidden = (
+            f"In {test.images_without_background} of {data.n_images} images there is no background "
+            "that can be told from the plant."
+        )
+    if test.observed is None:
+        remedy = "Images that show the plant's surroundings, in several groups, would tell."
+        return Verdict(NAME, "unknown", " ".join(filter(None, [f"{unknown}.", hidden, remedy])))
+
+    seen = evidence(test, "the background")
+    if test.measures.get("shortcut_in_data"):
+        return Verdict(
+            NAME,
+            "yes",
+            f"These images give their label away: {seen}. High accuracy on them is no proof that "
+            "a model knows the plants.",
+        )
+    if test.answer == "no":
+        summary = f"No shortcut was found in the background: {seen}. {hidden}"
+        return Verdict(NAME, "no", f"{summary.strip()} One on the plant wouldn't show here.")
+    if test.too_few_groups and test.observed > SEPARATE:
+        unknown = f"The background separates the classes, but {unknown.lower()} in general"
+    remedy = what_would_settle(test) if test.answer else "Run the audit again to tell."
+    return Verdict(NAME, "unknown", " ".join(filter(None, [f"{unknown}: {seen}.", hidden, remedy])))
+
 
 def _masks_caption(data: DatasetResults, masks: Segmentation) -> str:
     caption = (
-        f"{masks.masked} of {data.n_images} images came with a mask; any others were segmented by "
-        "colour. If these outlines miss parts of the plants, supply masks."
+        f"{masks.masked} of {data.n_images} images came with a mask, and in any others the plant "
+        "was found. An image with no outline takes no part: it shows no plant, or no background."
     )
     if masks.measures:
         caption += (
@@ -31,44 +69,20 @@ def _masks_caption(data: DatasetResults, masks: Segmentation) -> str:
 class Shortcut(Check):
     name = "shortcut"
     tables = (AuditSettings,)
+    citations = (OJALA,)
     baselines = (Background.name,)
     needs_strict_protocol = True
 
     def tasks(self, experiment: Experiment) -> Iterator[Task[Result]]:
         graph, settings = experiment.graph, experiment.job.table(AuditSettings)
         for model in experiment.of_kind(Background):
-            yield model.finding(segmentation, 3)(graph.view, graph.working_shape)
-            yield model.finding(shortcut_test, graph.n_images * settings.permutations * 2e-6)(
-                model.features,
-                graph.truth,
-                [fold.split for fold in graph.folds()],
-                [model.seed(fold) for fold in graph.folds()],
-                settings.permutations,
-                settings.alpha,
-            )
+            yield model.finding(segmentation, 8)(graph.view, graph.plants, graph.plant_weights)
+            test = model.finding(shortcut_test, graph.n_images * settings.permutations * 2e-6)
+            yield test(model.features, graph.truth, permutations_for(graph))
 
-    def findings(self, data: DatasetResults) -> Iterator[str]:
+    def verdicts(self, data: DatasetResults) -> Iterator[Verdict]:
         for test in data.main(ShortcutTest).values():
-            evidence = (
-                "a model that sees only the background has a balanced accuracy of "
-                f"{test.observed:.1%}, where shuffled labels give {test.shuffled.mean():.1%} "
-                f"(p {p_is(test.measures['shortcut_p'])})"
-            )
-            if test.measures["shortcut_in_data"]:
-                yield (
-                    f"These images give their label away: {evidence}. High accuracy on them is no "
-                    "proof that a model knows the plants."
-                )
-            else:
-                yield (
-                    f"No shortcut was found in the background: {evidence}. One on the plant "
-                    "itself wouldn't show here."
-                )
-            if test.images_without_background > data.n_images / 2:
-                yield (
-                    f"In {test.images_without_background} images the plant leaves no background to "
-                    "test, so this audit says little."
-                )
+            yield _verdict(data, test)
 
     def section(self, data: DatasetResults) -> Iterator[Block]:
         from plantbench.checks.shortcut import figures
@@ -79,20 +93,24 @@ class Shortcut(Check):
             yield Heading("Where is the plant?")
             yield Plot("masks", figures.masks(masks), title, _masks_caption(data, masks))
         for test in data.main(ShortcutTest).values():
+            if test.observed is None:
+                continue
             yield Heading("Do the images give the label away?")
             yield Plot(
                 "shortcut",
-                figures.shuffles(test),
+                figures.shuffles(test.shuffled, test.observed),
                 "The background alone, against chance",
                 "This model sees only colours and grain outside the plant's convex hull. It was "
-                f"fitted anew to each of {settings.permutations} shuffles of the groups' labels. "
+                f"fitted anew to each of {len(test.shuffled)} shuffles of the groups' labels. "
                 f"The data are flagged at p ≤ {settings.alpha}.",
             )
 
     def methods(self, data: DatasetResults) -> Iterator[str]:
         settings = data.job.table(AuditSettings)
-        if data.main(ShortcutTest):
-            yield (
-                "A kernel ridge classifier of the background alone was tested against "
-                f"{settings.permutations} shuffles of the groups' labels (α = {settings.alpha})."
-            )
+        for test in data.main(ShortcutTest).values():
+            if len(test.shuffled):
+                yield (
+                    "A kernel ridge classifier of the background alone was tested against "
+                    f"{len(test.shuffled)} shuffles of the groups' labels (α = {settings.alpha}; "
+                    f"{OJALA})."
+                )

@@ -2,9 +2,10 @@
 
 import math
 
+import numpy as np
 from matplotlib.figure import Figure
 
-from plantbench.checks.shortcut.steps import Segmentation, ShortcutTest
+from plantbench.checks.shortcut.steps import Segmentation
 from plantbench.report.drawing import MUTED, ORANGE, grid, outline, panels
 
 
@@ -16,10 +17,10 @@ def masks(found: Segmentation) -> Figure:
     return figure
 
 
-def shuffles(test: ShortcutTest) -> Figure:
+def shuffles(shuffled: np.ndarray, observed: float) -> Figure:
     figure, (panel,) = panels(1, 2)
-    panel.hist(100 * test.shuffled, 30, color=MUTED, label="shuffled labels")
-    panel.axvline(100 * test.observed, color=ORANGE, label="true labels")
+    panel.hist(100 * shuffled, 30, color=MUTED, label="shuffled labels")
+    panel.axvline(100 * observed, color=ORANGE, label="true labels")
     panel.set(
         xlabel="Balanced accuracy from the background alone (%)", ylabel="Shuffles", xlim=(0, 101)
     )

@@ -1,21 +1,24 @@
 """The masks that the audit rests on, and the test of the background alone."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 from typing import Annotated
 
 import numpy as np
 
+from plantbench.backends.plant_finder import find_plant_by
+from plantbench.backends.weights import Weights
+from plantbench.checks.giveaway import Giveaway, Permutations
 from plantbench.core.evaluation import Measured
 from plantbench.core.labels import Truth
+from plantbench.core.plants import Plants
 from plantbench.core.shards import Shards, gathered
-from plantbench.core.split import Split, fold_of
+from plantbench.core.verdict import flag
 from plantbench.core.view import View
-from plantbench.data.masks import overlap, segment
-from plantbench.data.preprocess import small_picture
-from plantbench.engine.task import step
-from plantbench.stats.shortcut import permutation_test
+from plantbench.data.masks import overlap
+from plantbench.data.preprocess import framed, small_picture
+from plantbench.engine.task import gpu_step, step
 
-MASKS_SHOWN, MASKS_COMPARED = 16, 500
+MASKS_SHOWN, MASKS_COMPARED = 16, 100
 
 
 class Segmentation(Measured):
@@ -23,53 +26,42 @@ class Segmentation(Measured):
 
     masked: int  # images that came with a mask
     picture: Annotated[np.ndarray, "example row column colour"]
-    plant: Annotated[np.ndarray, "example row column"]
+    plant: Annotated[np.ndarray, "example row column"]  # empty where it isn't known
 
 
-class ShortcutTest(Measured):
+class ShortcutTest(Giveaway):
     place = "shortcut"
 
-    observed: float  # balanced accuracy
-    shuffled: Annotated[np.ndarray, "shuffle"]
     images_without_background: int
 
 
-@step
-def segmentation(view: View, shape: tuple[int, int]) -> Segmentation:
+@gpu_step
+def segmentation(view: View, plants: Plants, weights: Weights | None) -> Segmentation:
     """Examples of the masks in use, and how well the automatic ones match any that were given."""
     order = np.random.default_rng(0).permutation(len(view))
     masked = [i for i in order if view.has_mask(i)]
-    compared = (view.with_plant(i, shape) for i in sorted(masked[:MASKS_COMPARED]))
-    overlaps = [overlap(segment(image), plant) for image, plant in compared] or [np.nan]
-    shown = [view.with_plant(i, shape) for i in order[:MASKS_SHOWN]]
+    compared = sorted(i for i in masked[:MASKS_COMPARED] if plants.are_known(np.array([i])))
+    overlaps = [
+        0 if found is None else overlap(framed(found, plants.shape), plants.mask(i))
+        for i, found in zip(
+            compared, find_plant_by(map(view.image, compared), weights), strict=True
+        )
+    ] or [np.nan]
+    shown, nothing = order[:MASKS_SHOWN], np.zeros(plants.shape, dtype=bool)
+    pairs = zip(shown, plants.are_known(shown), strict=True)
     return Segmentation(
         measures={"mask_overlap": float(np.mean(overlaps)), "worst_mask_overlap": min(overlaps)},
         masked=len(masked),
-        picture=np.array([small_picture(image) for image, _ in shown]),
-        plant=np.array([small_picture(plant) for _, plant in shown]),
+        picture=np.array([small_picture(view.image(i)) for i in shown]),
+        plant=np.array([small_picture(plants.mask(i) if known else nothing) for i, known in pairs]),
     )
 
 
 @step
-def shortcut_test(
-    features: Shards,
-    truth: Truth,
-    splits: Sequence[Split],
-    seeds: Sequence[int],
-    permutations: int,
-    alpha: float,
-) -> ShortcutTest:
-    x, fold = gathered(features, np.ones(len(truth.label), dtype=bool)), fold_of(splits)
-    p, accuracy = permutation_test(x, truth.label, truth.group, fold, permutations, list(seeds))
-    observed, shuffled = accuracy[0], accuracy[1:]
-    figures = {
-        "shortcut_in_data": p <= alpha,
-        "shortcut_p": p,
-        "shuffled_balanced_accuracy": shuffled.mean(),
-    }
-    return ShortcutTest(
-        measures=figures,
-        observed=observed,
-        shuffled=shuffled,
-        images_without_background=int(np.sum(~x.any(axis=1))),
-    )
+def shortcut_test(features: Shards, truth: Truth, permutations: Permutations) -> ShortcutTest:
+    x = gathered(features, np.ones(len(truth.label), dtype=bool))
+    usable = np.count_nonzero(x, axis=1) > 0
+    found = permutations.test(x, usable, truth)
+    measures = found.measures | flag("shortcut_in_data", found.answer or "unknown")
+    found = replace(found, measures=measures | {"shortcut_p": found.p or np.nan})
+    return ShortcutTest(**vars(found), images_without_background=int(np.sum(~usable)))

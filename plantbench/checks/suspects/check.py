@@ -37,7 +37,7 @@ def examined(model: Model, fold: Fold, count: int) -> Task[OffPlant]:
         graph.view,
         fold.split.test,
         count,
-        graph.working_shape,
+        graph.plants,
         graph.seed("suspects"),
     )
 
@@ -46,7 +46,11 @@ def _ranked(model: Model, count: int) -> Task[Ranking]:
     graph, each = model.graph, math.ceil(count / model.graph.n_folds)
     folds = [examined(model, fold, each).result for fold in graph.folds()]
     rank = model.finding(steps.suspects, 2)
-    return rank(folds, graph.view, graph.working_shape, graph.seed("patterns"))
+    return rank(folds, graph.view, graph.plants, graph.seed("patterns"))
+
+
+def _rankings(data: DatasetResults) -> dict[str, Ranking]:
+    return {model: found for model, found in data.main(Ranking).items() if len(found.index)}
 
 
 def _table(data: DatasetResults, found: Ranking) -> Table:
@@ -76,7 +80,7 @@ class Suspects(Check):
             yield _ranked(model, experiment.job.table(AuditSettings).ranked)
 
     def findings(self, data: DatasetResults) -> Iterator[str]:
-        for model, found in data.main(Ranking).items():
+        for model, found in _rankings(data).items():
             yield (
                 f"{data.title(model)} puts {found.share.mean():.0%} of its relevance off the "
                 f"plant, on {found.chance.mean():.0%} of the area. In "
@@ -87,7 +91,7 @@ class Suspects(Check):
     def section(self, data: DatasetResults) -> Iterator[Block]:
         from plantbench.checks.suspects import figures
 
-        for model, found in data.main(Ranking).items():
+        for model, found in _rankings(data).items():
             yield Heading(f"Where does {data.title(model)} look away from the plant?")
             yield Plot(
                 f"suspects-{model}",
@@ -109,7 +113,7 @@ class Suspects(Check):
             yield Details("The ranking, of which tables/ has all", [table])
 
     def methods(self, data: DatasetResults) -> Iterator[str]:
-        if data.main(Ranking):
+        if _rankings(data):
             yield (
                 "Relevance maps were ranked by their share off the plant, and clustered "
                 f"({LAPUSCHKIN})."

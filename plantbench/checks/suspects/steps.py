@@ -8,8 +8,9 @@ import numpy as np
 from scipy.special import logit
 
 from plantbench.core.evaluation import Measured
+from plantbench.core.plants import Plants
 from plantbench.core.predictor import MAP_SIDE, Predictor, stretched
-from plantbench.core.rows import Rows
+from plantbench.core.rows import Rows, empty
 from plantbench.core.view import View
 from plantbench.data.backgrounds import pasted, without_plant
 from plantbench.data.masks import widened
@@ -21,6 +22,7 @@ from plantbench.explain.scores import share_inside
 
 MARGIN = 0.03  # of the side, since a network sees a leaf by its edge
 AT_ONCE, STORED_SIDE, CLUSTERED_SIDE = 128, 48, 16
+LEAST_RANKED = 4  # images
 TYPICAL_OF = 32  # backgrounds
 SHOWN, SHOWN_OF_PATTERN = 12, 5
 ForEachExample = Annotated[np.ndarray, "example"]
@@ -61,12 +63,14 @@ class Ranking(Examined, Measured):
 
 
 def _standardised(values: np.ndarray) -> np.ndarray:
+    if not len(values):
+        return values
     return (values - values.mean()) / (values.std() or 1)
 
 
-def _typical_background(view: View, index: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+def _typical_background(view: View, index: np.ndarray, plants: Plants) -> np.ndarray:
     some = index[:: math.ceil(len(index) / TYPICAL_OF)]
-    backgrounds = [without_plant(*view.with_plant(i, shape)) for i in some]
+    backgrounds = [without_plant(*plants.photo(view, i)) for i in some]
     return np.median(backgrounds, axis=0).astype(np.uint8)
 
 
@@ -77,16 +81,19 @@ def off_plant(
     view: View,
     test: np.ndarray,
     count: int,
-    shape: tuple[int, int],
+    plants: Plants,
     seed: int,
 ) -> OffPlant:
-    """For at most `count` of a fold's test images."""
-    rows = np.sort(np.random.default_rng(seed).permutation(len(predicted))[:count])
+    """For at most `count` of a fold's test images, among those whose plant is known."""
+    known = np.flatnonzero(plants.are_known(np.flatnonzero(test)))
+    rows = np.sort(np.random.default_rng(seed).permutation(known)[:count])
+    if not len(rows):
+        return empty(OffPlant)
     index, named = np.flatnonzero(test)[rows], predicted[rows]
-    typical = _typical_background(view, index, shape)
+    typical = _typical_background(view, index, plants)
     shares, chances, falls, maps = [], [], [], []
     for start in range(0, len(index), AT_ONCE):
-        found = [view.with_plant(i, shape) for i in index[start : start + AT_ONCE]]
+        found = [plants.photo(view, i) for i in index[start : start + AT_ONCE]]
         images, targets = [image for image, _ in found], named[start : start + AT_ONCE]
         moved = [pasted(image, plant, typical) for image, plant in found]
         odds = log_odds(predictor.predict([*images, *moved]).probability, np.tile(targets, 2))
@@ -117,7 +124,10 @@ def _members_of_patterns(maps: np.ndarray, share: np.ndarray, seed: int) -> list
 
 
 @step
-def suspects(folds: Sequence[OffPlant], view: View, shape: tuple[int, int], seed: int) -> Ranking:
+def suspects(folds: Sequence[OffPlant], view: View, plants: Plants, seed: int) -> Ranking:
+    folds = [fold for fold in folds if len(fold.index)]
+    if sum(len(fold.index) for fold in folds) < LEAST_RANKED:
+        return empty(Ranking, measures={}, worst=0)
     pooled = OffPlant.joined(folds)
     order = np.argsort(-pooled.suspicion(), kind="stable")
     index, share, chance = pooled.index[order], pooled.share[order], pooled.chance[order]
@@ -131,7 +141,7 @@ def suspects(folds: Sequence[OffPlant], view: View, shape: tuple[int, int], seed
         pattern[rows] = number
         distance = np.abs(maps[rows] - maps[rows].mean(axis=0)).sum(axis=(1, 2))
         shown += list(np.resize(rows[np.argsort(distance)], SHOWN_OF_PATTERN))
-    found = [view.with_plant(i, shape) for i in index[shown]]
+    found = [plants.photo(view, i) for i in index[shown]]
     figures = {
         "relevance_off_plant": share.mean(),
         "area_off_plant": chance.mean(),

@@ -11,6 +11,7 @@ import keras
 from keras import layers
 
 from plantbench.backends import weights as pretrained
+from plantbench.backends.keras.inputs import normalised
 from plantbench.backends.keras.lean import OnePassNorm, Recomputed
 from plantbench.models.vgg16_paper.algorithm.blocks import BLOCKS, CONVOLUTIONS
 
@@ -19,12 +20,6 @@ Shape = tuple[int, int, int]
 MOMENTUM = 0.9  # of batch norm; with Keras's own, a short fit predicts from stale statistics
 PARTS = ("weight", "bias", "running_mean", "running_var")  # of a layer, in Keras's order
 BatchNorm = partial(OnePassNorm, momentum=MOMENTUM, epsilon=1e-5)
-
-
-def normalised(images: Tensor) -> Tensor:
-    """From [0, 1] to what the pretrained weights expect."""
-    scale = 1 / pretrained.DEVIATION
-    return layers.Rescaling(scale.tolist(), (-pretrained.MEAN * scale).tolist())(images)
 
 
 def _conv(x: Tensor, name: str, filters: int | None, side: int, stride: int = 1) -> Tensor:

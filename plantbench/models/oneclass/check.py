@@ -22,8 +22,9 @@ def _effect(data: DatasetResults, model: str, without: str, what: str) -> Iterat
             if lead.p >= ALPHA:
                 verb = "makes no clear difference"
             yield (
-                f"{what} {verb}: {data.accuracy(protocol, model):.1%} with, "
-                f"{data.accuracy(protocol, without):.1%} without."
+                f"{what} {verb}: {data.criterion(protocol)} is "
+                f"{data.score(protocol, model).value:.1%} with, "
+                f"{data.score(protocol, without).value:.1%} without."
             )
 
 

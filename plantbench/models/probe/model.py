@@ -32,7 +32,7 @@ class Dinov2Factory(Factory):
     weights: Weights
 
     def build(self, *n_classes: int) -> Callable:
-        from plantbench.models.probe.algorithm import features
+        from plantbench.backends.keras.dinov2 import features
 
         return features((*self.shape, 3), self.weights.network, self.weights.source)
 

@@ -1,5 +1,6 @@
 """DINOv2 (Oquab et al. 2024), frozen: from RGB in [0, 1] to its last block's tokens."""
 
+from functools import lru_cache
 from typing import Any
 
 import keras
@@ -7,7 +8,8 @@ import numpy as np
 from keras import ops
 
 from plantbench.backends import weights as pretrained
-from plantbench.models.fine_tuned.algorithm import normalised
+from plantbench.backends.keras.inputs import normalised
+from plantbench.backends.keras.training import apply
 
 PATCH, BLOCKS, HEAD_WIDTH = 14, 12, 64
 PARTS = ("norm1", "query", "key", "value", "output", "norm2", "fc1", "fc2")
@@ -108,3 +110,17 @@ def features(input_shape: tuple[int, int, int], network: str, weights: str) -> k
     model = keras.Model(images, ops.concatenate([tokens[:, 0], ops.mean(tokens[:, 1:], 1)], -1))
     model.jit_compile = True
     return model
+
+
+@lru_cache(maxsize=1)
+def _patches(shape: tuple[int, ...], weights: str) -> keras.Model:
+    images, (rows, columns) = keras.Input(shape), (side // PATCH for side in shape[:2])
+    tokens = Tokens("dinov2-small", weights, rows, columns)(normalised(images))
+    model = keras.Model(images, keras.layers.Reshape((rows, columns, -1))(tokens[:, 1:]))
+    model.jit_compile = True
+    return model
+
+
+def patch_tokens(images: np.ndarray, weights: str) -> np.ndarray:
+    """(N, rows, columns, width), by DINOv2-small."""
+    return apply(_patches(images.shape[1:], weights), images)

@@ -1,0 +1,154 @@
+"""How often intervals cover the truth, and tests reject, in simulations where the truth is known.
+
+python bench/intervals.py [--trials N] [--out FILE.csv]
+"""
+
+import argparse
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from plantbench.data.splits import grouped_folds
+from plantbench.stats.comparison import mcnemar_test
+from plantbench.stats.outcomes import Outcomes, difference, optimism
+
+Rng = np.random.Generator
+Trial = Callable[[Rng], float]
+UNEVEN = [90, 58, 36, 35, 33, 32, 27, 25, *[14] * 17, *[5] * 30]  # like ImageCLEF's test plants
+
+
+def simulated(
+    rng: Rng, sizes: list[int], truth: float, correlation: float = 0, folds: int = 1
+) -> Outcomes:
+    """A model that is right with this chance, in groups of these sizes."""
+    group = np.repeat(np.arange(len(sizes)), sizes)
+    chance = np.full(len(sizes), truth)
+    if correlation:
+        weight = 1 / correlation - 1
+        chance = rng.beta(truth * weight, (1 - truth) * weight, len(sizes))
+    label, right = np.arange(len(group)) % 2, rng.random(len(group)) < chance[group]
+    predicted = np.where(right, label, 1 - label)
+    return Outcomes(label, group, group[None] % folds, predicted[None], balanced=False)
+
+
+def covers(rng: Rng, sizes: list[int], truth: float, **design: float) -> bool:
+    low, high = simulated(rng, sizes, truth, **design).score.bounds()
+    return 0 <= low <= truth <= high <= 1
+
+
+def width_over_wilsons(rng: Rng, count: int, truth: float) -> float:
+    score, z = simulated(rng, [1] * count, truth, folds=5).score, 1.96
+    spread = score.value * (1 - score.value) / count + (z / 2 / count) ** 2
+    return np.ptp(score.bounds()) / (2 * z * np.sqrt(spread) / (1 + z**2 / count))
+
+
+def misses_a_good_model(rng: Rng) -> bool:
+    at_least, _ = simulated(rng, [1] * 100, 0.9, folds=3).score.bounds(0.01)
+    return at_least <= 0.5
+
+
+def calls_different(rng: Rng, second: float, by_repeat: bool = False) -> bool:
+    a, b = (simulated(rng, [10] * 40, truth, 0.3, folds=5) for truth in (0.8, second))
+    if by_repeat:
+        return mcnemar_test(a.label, a.predicted[0], b.predicted[0], a.group).pvalue < 0.05
+    return difference(a, b).p < 0.05
+
+
+def best_of_seven(rng: Rng) -> tuple[float, bool]:
+    """The headline's error, and whether its interval covers."""
+    models = [simulated(rng, [1] * 75, 0.8) for _ in range(7)]
+    best = max(each.score for each in models)
+    fair = best._replace(value=best.value - optimism(models))
+    return fair.value - 0.8, fair.bounds()[0] <= 0.8 <= best.bounds()[1]
+
+
+def covers_real_fits(rng: Rng, groups: int, size: int, effect: float) -> bool:
+    """Nearest class means in five folds, against the same fits' accuracy on fresh groups."""
+
+    def draw(count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        group = np.repeat(np.arange(count), size)
+        x = rng.normal(size=(len(group), 10)) + rng.normal(size=(count, 10))[group]
+        x[:, 0] += effect * (group % 2)
+        return x, group % 2, group
+
+    (x, label, group), (new, new_label, _) = draw(groups), draw(1000)
+    fold = grouped_folds(label, group, 5, rng.integers(2**31))
+    predicted, truth = np.empty_like(label), []
+    for number in range(5):
+        first, second = (x[(fold != number) & (label == each)].mean(axis=0) for each in (0, 1))
+        direction, middle = second - first, (first + second) / 2
+        predicted[fold == number] = (x[fold == number] - middle) @ direction > 0
+        truth.append(np.mean(((new - middle) @ direction > 0) == new_label))
+    low, high = Outcomes(label, group, fold[None], predicted[None], balanced=True).score.bounds()
+    return low <= np.mean(truth) <= high
+
+
+COVERS, RARE = (0.93, 1), (0, 0.07)
+# Each with the range in which its mean must lie.
+DESIGNS: dict[str, tuple[Trial, tuple[float, float]]] = {
+    "Covers 98%, from 30 images": (partial(covers, sizes=[1] * 30, truth=0.98), COVERS),
+    "Covers 99%, from five folds of 100 images": (
+        partial(covers, sizes=[1] * 100, truth=0.99, folds=5),
+        COVERS,
+    ),
+    "Covers 90%, from five folds of 10 plots, correlation 0.5": (
+        partial(covers, sizes=[20] * 10, truth=0.9, correlation=0.5, folds=5),
+        COVERS,
+    ),
+    "Covers 95%, from 55 uneven groups, correlation 0.5": (
+        partial(covers, sizes=UNEVEN, truth=0.95, correlation=0.5),
+        COVERS,
+    ),
+    "Covers real fits to 100 images": (
+        partial(covers_real_fits, groups=100, size=1, effect=3),
+        COVERS,
+    ),
+    "Covers real fits to 12 trays": (
+        partial(covers_real_fits, groups=12, size=10, effect=3),
+        COVERS,
+    ),
+    "Covers real fits to 30 groups with no signal": (
+        partial(covers_real_fits, groups=30, size=4, effect=0),
+        COVERS,
+    ),
+    "Width over Wilson's, for 119 images at 97.5%": (
+        partial(width_over_wilsons, count=119, truth=0.975),
+        (0.9, 1.4),
+    ),
+    "Width over Wilson's, for 100 images at 60%": (
+        partial(width_over_wilsons, count=100, truth=0.6),
+        (0.9, 1.4),
+    ),
+    "Doubts that 90% of 100 images beats chance": (misses_a_good_model, (0, 0.01)),
+    "Calls equal models different, on grouped images": (partial(calls_different, second=0.8), RARE),
+    "The same, by McNemar's test with groups": (
+        partial(calls_different, second=0.8, by_repeat=True),
+        RARE,
+    ),
+    "Calls 80% and 55% different there": (partial(calls_different, second=0.55), (0.8, 1)),
+    "The headline's error, for the best of seven equal models": (
+        lambda rng: best_of_seven(rng)[0],
+        (-0.015, 0.015),
+    ),
+    "That headline covers": (lambda rng: best_of_seven(rng)[1], COVERS),
+}
+
+
+def mean_of(trial: Trial, count: int) -> float:
+    rng = np.random.default_rng(0)
+    return float(np.mean([trial(rng) for _ in range(count)]))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--trials", type=int, default=2000)
+    parser.add_argument("--out", type=Path)
+    args = parser.parse_args()
+    rows = [[name, mean_of(trial, args.trials), *right] for name, (trial, right) in DESIGNS.items()]
+    table = pd.DataFrame(rows, columns=["design", "mean", "least", "most"]).round(3)
+    print(table.to_string(index=False))
+    if args.out:
+        table.to_csv(args.out, index=False)

@@ -1,0 +1,80 @@
+"""Which model is the best, whether any beats chance, and how sure that is."""
+
+from collections.abc import Iterator
+
+from plantbench.core.results import DatasetResults
+from plantbench.core.verdict import EFFECT, Answer, Verdict
+from plantbench.core.words import ALPHA, interval, listed
+from plantbench.stats.outcomes import optimism
+
+BEATS_CHANCE = "beats_chance"
+SURE = 0.01  # the chance of a wrong "yes"
+
+
+def beats_chance(data: DatasetResults, protocol: str, model: str) -> Verdict:
+    outcomes, title = data.outcomes(protocol, model, balanced=True), data.title(model)
+    score, chance = outcomes.score, outcomes.chance
+    (at_least, _), (_, at_most) = score.bounds(SURE), score.bounds(ALPHA)
+    evidence = (
+        f"its balanced accuracy is {score.value:.1%} ({interval(*score.bounds())}), and chance is "
+        f"{chance:.1%}"
+    )
+
+    def verdict(answer: Answer, summary: str) -> Verdict:
+        return Verdict(BEATS_CHANCE, answer, summary, model, protocol)
+
+    unknown = f"It is unknown whether {title} beats chance: {evidence}"
+    if at_least > chance and data.leaks(protocol):
+        return verdict("unknown", f"{unknown}, but “{protocol}” leaks. `strict` would tell.")
+    if at_least > chance:
+        return verdict("yes", f"{title} beats chance: {evidence}.")
+    if at_most < chance + EFFECT:
+        return verdict("no", f"{title} is no use, or hardly any: {evidence}.")
+    return verdict("unknown", f"{unknown}. More images, from more groups, would tell.")
+
+
+def _best(data: DatasetResults, protocol: str, models: list[str]) -> str:
+    """Of these, which are ranked."""
+    title, score, leaks = (
+        data.title(models[0]),
+        data.score(protocol, models[0]),
+        data.leaks(protocol),
+    )
+    what = f"{data.criterion(protocol)} on {'test images' if leaks else 'images it had never seen'}"
+    sentence = f"{title} has {score.value:.1%} {what} ({interval(*score.bounds())})."
+    if len(models) > 1:
+        luck = optimism([data.outcomes(protocol, model) for model in models])
+        fair = score._replace(value=max(0, score.value - luck))
+        (low, _), (_, high) = fair.bounds(), score.bounds()
+        sentence = (
+            f"{title} scored highest of {len(models)}, with {score.value:.1%} {what}. Allowing for "
+            f"its having been picked as the best, expect {fair.value:.1%} ({interval(low, high)})."
+        )
+    return f"{sentence} This is optimistic, because {listed(leaks)}." if leaks else sentence
+
+
+def _leads(data: DatasetResults, protocol: str, best: str) -> Iterator[str]:
+    beaten, level = list[str](), list[str]()
+    for (better, worse), lead in data.leads(protocol).items():
+        if better == best and worse not in data.run["baselines"]:
+            rival = f"{data.title(worse)} ({data.score(protocol, worse).value:.1%})"
+            (beaten if lead.p < ALPHA else level).append(rival)
+    if beaten:
+        yield f"It is clearly better than {listed(beaten)}."
+    if level:
+        yield f"Its lead over {listed(level)} could be chance, with this much testing."
+
+
+def headline(data: DatasetResults, protocol: str) -> Iterator[str]:
+    """A baseline is never the best, and nor is a model among others that all may be guessing."""
+    models = data.contenders(protocol)
+    doubtful = []
+    if not data.leaks(protocol):
+        verdicts = [beats_chance(data, protocol, model) for model in models]
+        doubtful = [each.summary for each in verdicts if each.answer != "yes"]
+    if len(doubtful) < len(models):
+        yield _best(data, protocol, models)
+        yield from _leads(data, protocol, models[0])
+    elif len(models) > 1:
+        yield "No model is clearly better than chance, so none can be called the best."
+    yield from doubtful

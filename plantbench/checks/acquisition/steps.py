@@ -1,0 +1,268 @@
+"""Each image's cues, the test of those alone, and images that have another's cues."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Annotated
+
+import numpy as np
+
+from plantbench.checks.exchange import Donors, Exchanged, Following, judged
+from plantbench.checks.giveaway import LEAST_USABLE, Giveaway, Permutations
+from plantbench.core.labels import Truth
+from plantbench.core.plants import Plants
+from plantbench.core.rows import Rows
+from plantbench.core.verdict import Answer, flag
+from plantbench.core.view import View
+from plantbench.data import acquisition
+from plantbench.data.dataset import LARGEST_INPUT
+from plantbench.data.preprocess import framed
+from plantbench.engine.task import step
+from plantbench.stats.comparison import mean_over_groups
+from plantbench.stats.heads import class_means
+
+SHARPNESS, NOISE, LIGHT = "sharpness", "noise", "exposure and white balance"
+SIZE, JPEG, CAMERA, TIME, ALL = "size", "JPEG quality", "camera", "time", "all of these"
+IMITABLE = (SHARPNESS, NOISE, LIGHT, SIZE, JPEG)
+MOST_CAMERAS = 20
+LEAST_SLOPE, LEAST_AGREEMENT = 0.4, 0.6
+
+
+class Cues(Rows):
+    """Those that need a background are NaN where there is none."""
+
+    index: Annotated[np.ndarray, "image"]
+    sharpness: Annotated[np.ndarray, "image"]  # of the plant's outline
+    plant_sharpness: Annotated[np.ndarray, "image"]
+    noise: Annotated[np.ndarray, "image"]  # of the background
+    plant_noise: Annotated[np.ndarray, "image"]
+    light: Annotated[np.ndarray, "image colour"]  # of the background
+    plant_light: Annotated[np.ndarray, "image colour"]
+    size: Annotated[np.ndarray, "image side"]  # of the file
+    coarseness: Annotated[np.ndarray, "image"]
+    camera: Annotated[np.ndarray, "image"]
+    day: Annotated[np.ndarray, "image"]
+
+    @staticmethod
+    def in_order(shards: Sequence["Cues"]) -> "Cues":
+        pooled = Cues.joined(shards)
+        return pooled.rows(np.argsort(pooled.index).tolist())
+
+
+class CueTest(Giveaway):
+    """Its `observed` is the best cue's, and its `shuffled` the best of each shuffle."""
+
+    place = "acquisition"
+
+    accuracies: dict[str, float]  # of each kind of cue that varies
+    telling: list[str]  # those that give the label away, the best first
+    unmeasured: bool  # whether the cues that need a background are missing
+    doubtful: list[str]  # those that tell around the plant, but don't show on it
+
+
+class CueFollowing(Following):
+    place = "cue_reliance"
+
+
+def _at_its_own_size(view: View, i: int) -> np.ndarray:
+    """But no larger than any model takes it."""
+    image = view.image(i)
+    scale = LARGEST_INPUT / max(image.shape)
+    return (
+        image if scale >= 1 else framed(image, [max(1, round(scale * s)) for s in image.shape[:2]])
+    )
+
+
+@step
+def cues(view: View, plants: Plants) -> Cues:
+    sharpness, plant_sharpness, noise, plant_noise = np.full((4, len(view)), np.nan)
+    light, plant_light = np.full((2, len(view), 3), np.nan)
+    for i in np.flatnonzero(plants.are_known(view.index)).tolist():
+        image = _at_its_own_size(view, i)
+        plant = framed(plants.mask(view.row(i)), image.shape[:2])
+        if plant.any() and not plant.all():
+            clear = acquisition.clear_of(plant)
+            sharpness[i] = acquisition.sharpness(image, acquisition.outline_of(image, plant))
+            noise[i], light[i] = acquisition.noise(image, clear), acquisition.light(image, clear)
+            inside = acquisition.inside(plant)
+            plant_sharpness[i] = acquisition.sharpness(image, inside)
+            plant_noise[i] = acquisition.noise(image, inside)
+            plant_light[i] = acquisition.light(image, plant)
+    files = [acquisition.file_cues(view.data.root / each.file) for each in view.data.samples]
+    return Cues(
+        index=view.index,
+        sharpness=sharpness,
+        plant_sharpness=plant_sharpness,
+        noise=noise,
+        plant_noise=plant_noise,
+        light=light,
+        plant_light=plant_light,
+        size=np.array([(each.width, each.height) for each in files]),
+        coarseness=np.array([each.coarseness for each in files]),
+        camera=np.array([each.camera for each in files]),
+        day=np.array([each.day for each in files]),
+    )
+
+
+def _filled(values: np.ndarray, seed: int) -> np.ndarray | None:
+    """With other images' values where it has none, so that the gaps say nothing."""
+    values = values.reshape(len(values), -1).copy()
+    missing = np.isnan(values).any(axis=1)
+    if 1 - missing.mean() < LEAST_USABLE:
+        return None
+    values[missing] = np.random.default_rng(seed).choice(values[~missing], missing.sum())
+    return values
+
+
+def _families(found: Cues, seed: int) -> dict[str, np.ndarray]:
+    """The features of each kind of cue that is known and varies."""
+    cameras, counts = np.unique(found.camera, return_counts=True)
+    has_time, hour = ~np.isnan(found.day), 2 * np.pi * np.nan_to_num(found.day)
+    day = np.where(has_time, found.day, np.nanmedian(found.day) if has_time.any() else 0)
+    families = {
+        SHARPNESS: _filled(found.sharpness, seed),
+        NOISE: _filled(np.log(found.noise + 0.2), seed),
+        LIGHT: _filled(found.light, seed),
+        SIZE: np.log(found.size),
+        JPEG: np.log1p(found.coarseness)[:, None],
+        CAMERA: 1.0 * (found.camera[:, None] == cameras[np.argsort(-counts)[:MOST_CAMERAS]]),
+        TIME: np.column_stack([day, np.cos(hour), np.sin(hour), has_time]),
+    }
+    return {name: x for name, x in families.items() if x is not None and np.ptp(x, axis=0).any()}
+
+
+def _plant_follows(around: np.ndarray, on_plant: np.ndarray, truth: Truth) -> bool:
+    """From class to class. A camera changes both alike, where a backdrop changes only the first."""
+    around, on_plant = (values.reshape(len(truth.label), -1) for values in (around, on_plant))
+    known = ~np.isnan(around).any(axis=1)
+    label, around, on_plant = truth.label[known], around[known], on_plant[known]
+    first, second = (
+        class_means(values - values.mean(axis=0), label, truth.n_classes)[label]
+        for values in (around, on_plant)
+    )
+    along = mean_over_groups(
+        np.sum(first * (on_plant - on_plant.mean(axis=0)), axis=1), truth.group[known]
+    )
+    sizes = np.mean(np.sum(first**2, axis=1)), np.mean(np.sum(second**2, axis=1))
+    return along.value > max(
+        along.margin, LEAST_SLOPE * sizes[0], LEAST_AGREEMENT * np.sqrt(np.prod(sizes))
+    )
+
+
+@step
+def cue_test(shards: Sequence[Cues], truth: Truth, permutations: Permutations) -> CueTest:
+    """Each kind of cue alone, and all together, against the best of them in each shuffle."""
+    found, everyone = Cues.in_order(shards), np.ones(len(truth.label), dtype=bool)
+    families = _families(found, permutations.seed)
+    unmeasured = bool(np.mean(~np.isnan(found.sharpness)) < LEAST_USABLE)
+    witnesses = {
+        LIGHT: (found.light, found.plant_light),
+        SHARPNESS: (found.sharpness, found.plant_sharpness),
+        NOISE: (found.noise**2, found.plant_noise**2),
+    }
+    unsure = [
+        name
+        for name, (around, on_plant) in witnesses.items()
+        if name in families and not _plant_follows(around, on_plant, truth)
+    ]
+    if len(sure := [x for name, x in families.items() if name not in unsure]) > 1:
+        families[ALL] = np.hstack(sure)
+    tests = {name: permutations.test(x, everyone, truth) for name, x in families.items()}
+    doubtful = [name for name in unsure if tests[name].answer == "yes"]
+    tests = {name: test for name, test in tests.items() if name not in doubtful}
+    scores = {name: test.observed for name, test in tests.items() if test.observed is not None}
+
+    verdict = Giveaway(measures={}, observed=None, shuffled=np.empty(0), answer="unknown")
+    telling: list[str] = []
+    if scores:
+        ranked = sorted(scores, key=lambda name: (name == ALL, -scores[name]))
+        shuffled = np.max([test.shuffled for test in tests.values()], axis=0)
+        p = {
+            name: (1 + np.sum(shuffled >= scores[name] - 1e-12)) / (1 + len(shuffled))
+            for name in ranked
+        }
+        telling = [name for name in ranked if p[name] <= permutations.alpha]
+        best = (telling or ranked)[0]
+        verdict = replace(tests[best], shuffled=shuffled, p=p[best], answer="unknown")
+        if telling:
+            verdict = replace(verdict, answer="yes")
+        elif all(test.answer == "no" for test in tests.values()) and not (unmeasured or doubtful):
+            verdict = replace(verdict, answer="no")
+    measures = flag("acquisition_in_data", verdict.answer or "unknown")
+    return CueTest(
+        **vars(replace(verdict, measures=measures | {"acquisition_p": verdict.p or np.nan})),
+        accuracies=scores,
+        telling=telling,
+        unmeasured=unmeasured,
+        doubtful=doubtful,
+    )
+
+
+def _imitated(telling: Sequence[str], accuracies: dict[str, float]) -> list[str]:
+    """Where only the camera, the time or all together tell, any cue may carry that."""
+    own = [name for name in telling if name in IMITABLE]
+    return own or [name for name in accuracies if telling and name in IMITABLE]
+
+
+@step
+def cue_swaps(
+    view: View, plants: Plants, shards: Sequence[Cues], test: CueTest, donors: Donors
+) -> Exchanged:
+    """Images with their donors' values of the cues that give the label away."""
+    found, kinds = Cues.in_order(shards), _imitated(test.telling, test.accuracies)
+    rng, usable = np.random.default_rng(donors.seed), np.full(len(view), bool(kinds))
+    if {SHARPNESS, NOISE, LIGHT} & set(kinds):
+        usable = ~np.isnan(found.sharpness)
+
+    def like(donor: int, i: int, image: np.ndarray) -> np.ndarray:
+        if SHARPNESS in kinds:
+            outline = acquisition.outline_of(image, framed(plants.mask(i), image.shape[:2]))
+            image = acquisition.with_sharpness(image, outline, found.sharpness[donor])
+        if LIGHT in kinds:
+            image = acquisition.with_light(image, found.light[i], found.light[donor])
+        if SIZE in kinds:
+            image = acquisition.with_scale(image, found.size[donor] / found.size[i])
+        if NOISE in kinds:
+            image = acquisition.with_noise(image, found.noise[i], found.noise[donor], rng)
+        if JPEG in kinds:
+            image = acquisition.with_coarseness(image, found.coarseness[i], found.coarseness[donor])
+        return framed(image, plants.shape)
+
+    chosen = np.array(list(donors.chosen(usable)), dtype=int).reshape(-1, 3)
+    original, within, between = np.empty((3, len(chosen), *plants.shape, 3), dtype=np.uint8)
+    for row, (i, alike, unlike) in enumerate(chosen):
+        image = _at_its_own_size(view, i)
+        original[row] = framed(image, plants.shape)
+        within[row], between[row] = like(alike, i, image), like(unlike, i, image)
+    return Exchanged(
+        index=chosen[:, 0], donors=chosen[:, 1:], original=original, within=within, between=between
+    )
+
+
+@step
+def cue_reliance(
+    made: Sequence[Exchanged],
+    predicted: Sequence[np.ndarray],
+    test: CueTest,
+    truth: Truth,
+    alpha: float,
+) -> CueFollowing:
+    images, found = sum(len(each.index) for each in made), judged(made, predicted, truth, alpha)
+    if found is None:
+        # A cue that says nothing about the label can't have been learned from these images.
+        answer: Answer = "no" if test.answer == "no" else "unknown"
+        measures = flag("uses_acquisition", answer)
+        return CueFollowing(images=0, answer=answer, doubt="nothing to exchange", measures=measures)
+    answer = found.answer
+    if answer == "no" and not set(test.telling) & set(IMITABLE):
+        answer = "unknown"  # a camera may show in ways that aren't imitated
+    original, within, between = found.accuracies
+    figures = {
+        "cue_accuracy_original": original,
+        "cue_accuracy_within": within,
+        "cue_accuracy_between": between,
+        "cue_loss": found.loss,
+        "cue_loss_margin": found.margin,
+        "cue_p": found.p,
+    }
+    measures = figures | flag("uses_acquisition", answer)
+    return CueFollowing(images=images, answer=answer, doubt=found.doubt, measures=measures)

@@ -1,0 +1,149 @@
+"""The audit's three answers, on generated leaves whose truth is known. Masks are given."""
+
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image, ImageFilter
+from support import result, tasks_of
+
+import plantbench as pb
+from plantbench.checks.explanations.scoring import RANDOMISED, SCORES, Attributions
+from plantbench.checks.explanations.summary import explanation_scores
+from plantbench.checks.explanations.verdict import failures
+from plantbench.core.labels import Truth
+from plantbench.data.synthetic import write_leaves
+
+SETTINGS = {
+    "models": ["colours", "majority"],
+    "model.colours": {"factory": "tiny_models:extremes", "kind": "extractor", "size": 64},
+    "cv.usual_folds": 3,
+    "find_plant": "colour",
+    "audit": {"permutations": 499, "ranked": 1},
+    "planted.artefacts": [],
+}
+
+
+def dealt(folder, count, cue=lambda image, mask: image, groups=None):
+    """Leaves of one kind in two made-up classes, of which the second gets the cue."""
+    table = pd.read_csv(write_leaves(folder, (count,)) / "labels.csv")
+    table["group"] = np.arange(count) % (groups or count)
+    table["label"] = np.where(table.group % 2, "b", "a")
+    for row in table[table.label == "b"].itertuples():
+        image, mask = (np.array(Image.open(folder / file)) for file in (row.file, row.mask))
+        Image.fromarray(np.uint8(cue(image, mask > 0))).save(folder / row.file)
+    table.to_csv(folder / "labels.csv", index=False)
+    return folder
+
+
+def audit(data, **settings):
+    out = pb.run("audit", data, data.parent / "out", settings=SETTINGS | settings, workers=1).out
+    table = pd.read_csv(out / "verdicts.csv")
+    assert list(table) == ["dataset", "model", "protocol", "check", "verdict", "summary"]
+    assert table.model.isna().tolist() == table.check.isin(["background", "acquisition"]).tolist()
+    assert all(
+        "would tell" in s or "can be tested" in s
+        for s in table.query("verdict == 'unknown'").summary
+    )
+    return out, dict(zip(table.check, table.verdict, strict=True))
+
+
+def on_blue(image, plant):
+    return np.where(plant[..., None], image, image * [0.3, 0.4, 1])
+
+
+def test_with_enough_clean_images_the_answer_is_no(tmp_path):
+    out, found = audit(dealt(tmp_path / "data", 600))
+    assert (found["background"], found["acquisition"], found["beats_chance"]) == ("no",) * 3
+    assert "yes" not in found.values()
+    assert "scored highest" not in (out / "report.html").read_text()
+    table = pb.predict(out, tmp_path / "data/images/00-0.png", maps=False)
+    assert "is no use" in table.attrs["warnings"][0]
+
+
+@pytest.mark.parametrize(("trays", "answer"), [(10, "yes"), (6, "unknown")])
+def test_trays_on_their_own_cloth_tell_only_if_there_are_enough(tmp_path, trays, answer):
+    out, found = audit(dealt(tmp_path / "data", 60, on_blue, trays))
+    assert (found["background"], found["uses_background"]) == (answer, "yes")
+    assert found["acquisition"] != "yes"
+    test = result(out, "protocols/strict/background/shortcut")
+    assert test["p"] == pytest.approx(2 / 252 if trays == 10 else 2 / 20)
+    assert ("shortcut_in_data" in (out / "metrics.csv").read_text()) == (answer == "yes")
+    table = pb.predict(out, tmp_path / "data/images/00-0.png", maps=False)
+    assert any("Don't trust" in warning for warning in table.attrs["warnings"])
+
+
+@pytest.mark.parametrize(
+    ("name", "cue"),
+    [
+        ("exposure and white balance", lambda image, _: image * [0.8, 0.7, 0.6]),
+        (
+            "noise",
+            lambda image, _: np.clip(np.random.default_rng(image.sum()).normal(image, 25), 0, 255),
+        ),
+        ("sharpness", lambda image, _: Image.fromarray(image).filter(ImageFilter.GaussianBlur(2))),
+    ],
+)
+def test_a_cameras_cue_is_named(tmp_path, name, cue):
+    out, found = audit(dealt(tmp_path / "data", 80, cue))
+    assert name in result(out, "acquisition")["telling"]
+    assert (found["acquisition"], found["uses_acquisition"]) == ("yes", "yes")
+
+
+def test_without_a_background_the_answer_is_unknown(leaves, tmp_path):
+    data = shutil.copytree(leaves, tmp_path / "data")
+    for file in data.glob("images/*"):
+        Image.open(file).crop((29, 29, 35, 35)).resize((48, 48)).save(file)
+    for file in data.glob("masks/*"):
+        Image.new("L", (48, 48), 255).save(file)
+    _, found = audit(
+        data, models=["colours", "pca"], **{"planted.artefacts": ["tag"], "planted.rates": [1.0]}
+    )
+    del found["beats_chance"]
+    assert set(found.values()) == {"unknown"}
+
+
+def test_an_audit_trains_on_none_of_the_datas_own_test_images(tmp_path):
+    table = pd.read_csv(dealt(tmp_path / "data", 60, on_blue) / "labels.csv")
+    table["split"] = np.where(table.index < 20, "test", "train")
+    table.to_csv(tmp_path / "data/labels.csv", index=False)
+    out, found = audit(tmp_path / "data", planted={"artefacts": ["tag"], "rates": [1.0]})
+    assert found["background"] == "yes"
+    assert set(pd.read_csv(out / "predictions.csv").file) == set(table.file[:20])
+    assert "data/planted/tag_100/labels" in tasks_of(out)
+    assert set(result(out, "planted/tag_100/labels")["file"]) == set(table.file[20:])
+
+
+def test_shuffled_labels_keep_a_group_together(leaves, tmp_path):
+    settings = {"models": ["majority"], "shuffle_labels": True, "cv.repeats": 1}
+    rows = pd.read_csv(
+        pb.run("factors", leaves, tmp_path, settings=settings).out / "predictions.csv"
+    )
+    assert rows.groupby("group").label.nunique().max() == 1
+    assert (rows.label != pb.load_dataset(leaves).labels[rows.image]).mean() > 0.4
+
+
+@pytest.mark.parametrize(("lead", "least", "most"), [(0, 0, 0.07), (0.1, 0.95, 1)])
+def test_an_explanation_is_trusted_only_if_it_clearly_beats_the_edge_detector(lead, least, most):
+    def is_trusted(seed):
+        rng, rows = np.random.default_rng(seed), np.arange(40)
+        found = rng.normal(0.3, 0.1, (40, len(SCORES), 2)) + np.array([lead, 0])
+        found[:, RANDOMISED], picture = 0, np.zeros((40, 1, 1))
+        part = Attributions(
+            index=rows,
+            predicted=0 * rows,
+            sampled=rows >= 0,
+            found=found,
+            chance=np.full((40, len(SCORES)), 0.03),
+            agreement=np.zeros((40, 2, 2)),
+            completeness_error=0.0 * rows,
+            picture=picture,
+            plant=picture,
+            lesion=picture,
+            maps=picture,
+        )
+        scores = explanation_scores([part], ["gradient"], Truth(0 * rows, rows))
+        return not failures(scores)["gradient"]
+
+    assert least <= np.mean([is_trusted(seed) for seed in range(200)]) <= most

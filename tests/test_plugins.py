@@ -59,7 +59,7 @@ def test_a_model_and_a_check_each_take_one_file(job, leaves):
 
     scores = metrics_of(run.out)["nearest_colour"]
     assert scores["blurred_accuracy"] == scores["accuracy"] > 0.5
-    assert {"uses_background", "relevance_off_plant"} <= set(scores.index)
+    assert {"swap_loss", "relevance_off_plant"} <= set(scores.index)
     page, methods = run.report.read_text(), (run.out / "methods.txt").read_text()
     assert f"Nearest colour labels {scores['accuracy']:.1%} of blurred images correctly." in page
     assert "<h3>Does blur change the answer?</h3>" in page

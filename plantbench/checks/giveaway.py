@@ -26,7 +26,7 @@ class Giveaway(Measured):
     answer: Answer | None = None
     p: float | None = None
     bounds: list[float] | None = None
-    too_few_groups: bool | None = None  # for any result to be significant
+    too_few_groups: bool | None = None  # to show a shortcut in every class
 
 
 class Permutations(Record):
@@ -38,8 +38,9 @@ class Permutations(Record):
     def test(self, x: np.ndarray, usable: np.ndarray, truth: Truth) -> Giveaway:
         label, group = truth.label[usable], truth.group[usable]
         fold = fold_of(self.own_split)[usable] if self.own_split else None
-        has_two_sides = len(set(group)) > 1 if fold is None else {-1, 0} <= set(fold)
-        if len(set(label)) < 2 or not has_two_sides or usable.mean() < LEAST_USABLE:
+        has_two_sides = len(set(group)) > 1 if fold is None else -1 in fold
+        tested = label if fold is None else label[fold >= 0]
+        if len(set(tested)) < 2 or not has_two_sides or usable.mean() < LEAST_USABLE:
             return Giveaway(measures={}, observed=None, shuffled=np.empty(0), answer="unknown")
 
         found = permutation_test(x[usable], label, group, self.count, self.seed, fold)
@@ -47,9 +48,11 @@ class Permutations(Record):
         answer: Answer = "unknown"
         _, at_most = score.bounds(0.05)
         share_of_class = np.bincount(truth.label, usable) / np.bincount(truth.label)
+        too_few_groups = found.least_p > self.alpha or not found.outcomes.tries_every_class
+        could_tell = not too_few_groups and share_of_class.min() >= LEAST_USABLE
         if found.p <= self.alpha:
             answer = "yes"
-        elif at_most < found.outcomes.chance + EFFECT and share_of_class.min() >= LEAST_USABLE:
+        elif could_tell and at_most < found.outcomes.chance + EFFECT:
             answer = "no"
         return Giveaway(
             measures={"shuffled_balanced_accuracy": found.shuffled.mean()},
@@ -58,7 +61,7 @@ class Permutations(Record):
             answer=answer,
             p=found.p,
             bounds=list(score.bounds()),
-            too_few_groups=found.least_p > self.alpha,
+            too_few_groups=too_few_groups,
         )
 
 
@@ -68,22 +71,22 @@ def permutations_for(graph: Graph) -> Permutations:
     return Permutations(settings.permutations, settings.alpha, graph.seed("shuffles"), own_split)
 
 
-def evidence(found: Giveaway, what: str) -> str:
+def evidence(found: Giveaway, what: str, baseline: str = "shuffled labels give") -> str:
     """Of a test that could be made."""
     assert found.observed is not None
     p = found.measures["shortcut_p"] if found.p is None else found.p
     within = f" ({interval(*found.bounds)})" if found.bounds else ""
     return (
         f"a model that sees only {what} has a balanced accuracy of {found.observed:.1%}{within}, "
-        f"where shuffled labels give {found.shuffled.mean():.1%} (p {p_is(p)})"
+        f"where {baseline} {found.shuffled.mean():.1%} (p {p_is(p)})"
     )
 
 
 def what_would_settle(found: Giveaway) -> str:
     if found.too_few_groups:
         return (
-            "With so few groups, even classes that are wholly separate could be chance. More "
-            "groups of each class, such as trays or plots, would tell."
+            "With so few groups, even classes that are wholly separate can't be told from chance. "
+            "More groups of each class, such as trays or plots, would tell."
         )
     return (
         f"That doesn't rule out {100 * EFFECT:.0f} points above chance in every class. More "

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import chdtrc, stdtr, stdtrit
+from scipy.special import chdtrc, stdtrit
 
 from plantbench.errors import InputError
 from plantbench.stats.spearman import Test
@@ -49,15 +49,6 @@ class Mean(NamedTuple):
     def margin(self) -> float:
         """Half the width of the 95% interval."""
         return float(stdtrit(self.freedom, 0.975)) * self.error
-
-    @property
-    def test(self) -> Test:
-        """Two-sided, that it is zero."""
-        if self.value == 0:
-            return Test(0.0, 1.0)
-        with np.errstate(divide="ignore"):
-            t = float(self.value / np.float64(self.error))
-        return Test(t, float(2 * stdtr(self.freedom, -abs(t))))
 
 
 def mean_over_groups(values: np.ndarray, groups: np.ndarray) -> Mean:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtri, ndtr, ndtri, stdtrit
 
+from plantbench.data.splits import sides
 from plantbench.stats.intervals import Share, weighted_share
 
 # Folds train on each other's test images, so their errors go together (Bates et al. 2024), and
@@ -43,6 +44,15 @@ class Outcomes:
         """Whether any image is tested in one fit and trained on in another."""
         tested = self.fold >= 0
         return bool(self.fold.max() > 0 or (tested != tested[0]).any())
+
+    @property
+    def tries_every_class(self) -> bool:
+        """Whether each is tested, by fits that learned it. If not, a low score proves nothing."""
+        splits = [sides(row, number) for row in self.fold for number in range(row.max() + 1)]
+        is_tested = np.isin(self.label, self.label[(self.fold >= 0).any(axis=0)]).all()
+        return bool(is_tested) and all(
+            np.isin(self.label[test], self.label[train]).all() for train, test in splits
+        )
 
     @property
     def chance(self) -> float:

@@ -30,9 +30,8 @@ def blind_folds(group: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return (rng.permutation(len(names)) % count)[member]
 
 
-def _arrangement_count(label: np.ndarray) -> float:
-    logarithm = math.lgamma(len(label) + 1) - sum(math.lgamma(n + 1) for n in np.bincount(label))
-    return round(math.exp(min(logarithm, 100)))
+def _log_arrangements(label: np.ndarray) -> float:
+    return math.lgamma(len(label) + 1) - sum(math.lgamma(n + 1) for n in np.bincount(label))
 
 
 def _arrangements(label: np.ndarray) -> Iterator[np.ndarray]:
@@ -61,17 +60,18 @@ def shuffles(
 ) -> np.ndarray:
     """(N, count) labels, in which units move as one. If there are fewer, all but the true one."""
     own, unit = units_of(label, group)
-    if _arrangement_count(own) <= count + 1:
+    if _log_arrangements(own) < math.log(count + 1.5):
         others = [each for each in _arrangements(own) if (each != own).any()]
         return np.reshape(others, (-1, len(own))).astype(int).T[unit]
     return rng.permuted(np.repeat(own[:, None], count, axis=1), axis=0)[unit]
 
 
-def _least_p(label: np.ndarray, group: np.ndarray) -> float:
-    """Classes with equally many units can swap their names, which changes no score."""
+def _least_p(label: np.ndarray, group: np.ndarray, is_refitted: bool) -> float:
+    """Classes with equally many units can swap their names, which a refitted model follows."""
     own, _ = units_of(label, group)
     _, alike = np.unique(np.unique(own, return_counts=True)[1], return_counts=True)
-    return min(1, math.prod(math.factorial(min(n, 30)) for n in alike) / _arrangement_count(own))
+    renamings = sum(math.lgamma(n + 1) for n in alike) if is_refitted else 0
+    return math.exp(renamings - _log_arrangements(own))
 
 
 def permutation_test(
@@ -85,11 +85,15 @@ def permutation_test(
     """Of the cross-validated balanced accuracy (Ojala and Garriga 2010), by default in blind folds.
 
     Each fold is refitted for each shuffle. Shuffling against fixed predictions would be cheaper,
-    but folds share training images, and that test rejects too often.
+    but folds share training images, and that test rejects too often. Images that only train keep
+    their labels, so that every shuffle tests the same classes.
     """
     rng, n_classes = np.random.default_rng(seed), label.max() + 1
     fold = blind_folds(group, rng) if fold is None else fold
-    labels = np.column_stack([label, shuffles(label, group, count, rng)])
+    tested = fold >= 0
+    others = shuffles(label[tested], group[tested], count, rng)
+    labels = np.repeat(label[:, None], 1 + others.shape[1], axis=1)
+    labels[tested, 1:] = others
     predicted = np.full(labels.shape, -1, dtype=np.int16)
     at_once = max(1, AT_ONCE // (len(x) * n_classes))
     for number in range(fold.max() + 1):
@@ -101,11 +105,10 @@ def permutation_test(
             targets = KernelRidge.targets(labels[train, columns], n_classes)
             logits = design @ (solver @ targets.reshape(len(targets), -1))
             predicted[test, columns] = logits.reshape(len(design), -1, n_classes).argmax(axis=-1)
-    tested = fold >= 0
     accuracy = balanced_accuracy(labels[tested], predicted[tested] == labels[tested])
     return PermutationTest(
         p=float(np.mean(accuracy >= accuracy[0] - 1e-12)),
-        least_p=_least_p(label, group),
+        least_p=_least_p(label[tested], group[tested], is_refitted=fold.max() > 0),
         outcomes=Outcomes(label, group, fold[None], predicted[None, :, 0], balanced=True),
         shuffled=accuracy[1:],
     )

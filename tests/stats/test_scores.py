@@ -33,7 +33,8 @@ def test_the_official_score_averages_pictures_then_plants_then_authors():
 def test_copies_of_an_image_do_not_narrow_its_interval():
     values = np.random.default_rng(0).normal(0.3, 1, 20)
     copied = mean_over_groups(values.repeat(5), np.arange(20).repeat(5))
-    assert copied.test.pvalue == pytest.approx(stats.ttest_1samp(values, 0).pvalue)
+    low, high = stats.ttest_1samp(values, 0).confidence_interval()
+    assert copied.margin == pytest.approx((high - low) / 2)
 
 
 def test_the_shortcut_test_holds_its_level_when_groups_share_background_and_label():

@@ -12,7 +12,9 @@ import plantbench as pb
 from plantbench.checks.explanations.scoring import RANDOMISED, SCORES, Attributions
 from plantbench.checks.explanations.summary import explanation_scores
 from plantbench.checks.explanations.verdict import failures
+from plantbench.checks.giveaway import Permutations
 from plantbench.core.labels import Truth
+from plantbench.core.split import Split
 from plantbench.data.synthetic import write_leaves
 
 SETTINGS = {
@@ -147,3 +149,27 @@ def test_an_explanation_is_trusted_only_if_it_clearly_beats_the_edge_detector(le
         return not failures(scores)["gradient"]
 
     assert least <= np.mean([is_trusted(seed) for seed in range(200)]) <= most
+
+
+def giveaway(x, label, group, test=None, seed=0):
+    own = [] if test is None else [Split(train=~test, test=test)]
+    return Permutations(499, 0.01, seed, own).test(x, label >= 0, Truth(label, group))
+
+
+@pytest.mark.parametrize("tested_classes", [10, 9])
+def test_on_its_own_split_noise_gives_nothing_away_and_a_cue_does(tested_classes):
+    group = np.repeat(np.arange(50), 4)
+    label, test = group % 10, group < tested_classes
+    noise = np.random.default_rng(0).normal(size=(20, 200, 10))
+    found = [giveaway(x, label, group, test, seed) for seed, x in enumerate(noise)]
+    assert sum(each.answer == "yes" for each in found) <= 1
+    assert all(np.isfinite(each.shuffled).all() for each in found)
+    assert giveaway(noise[0] + 5 * np.eye(10)[label], label, group, test).answer == "yes"
+
+
+def test_classes_that_were_never_both_learned_and_tested_give_no_no():
+    group = np.repeat(np.arange(32), 10)
+    label, rng = group % 30, np.random.default_rng(0)
+    own_cloth = rng.normal(size=(32, 10))[group] + rng.normal(0, 0.1, (320, 10))
+    assert giveaway(own_cloth, label, group).answer != "no"
+    assert giveaway(own_cloth, label, group, test=group == 0).answer == "unknown"

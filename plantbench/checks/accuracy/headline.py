@@ -28,7 +28,7 @@ def beats_chance(data: DatasetResults, protocol: str, model: str) -> Verdict:
         return verdict("unknown", f"{unknown}, but “{protocol}” leaks. `strict` would tell.")
     if at_least > chance:
         return verdict("yes", f"{title} beats chance: {evidence}.")
-    if at_most < chance + EFFECT:
+    if at_most < chance + EFFECT and outcomes.tries_every_class:
         return verdict("no", f"{title} is no use, or hardly any: {evidence}.")
     return verdict("unknown", f"{unknown}. More images, from more groups, would tell.")
 

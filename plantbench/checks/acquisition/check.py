@@ -18,6 +18,7 @@ from plantbench.engine.task import Task
 
 OF_DATA, OF_MODEL = "acquisition", "uses_acquisition"
 HOW = "how the images were taken"
+BY_LUCK = "the best cue under shuffled labels has"
 
 
 def _telling(test: CueTest) -> list[str]:
@@ -28,9 +29,11 @@ def _on_the_data(test: CueTest) -> Verdict:
     if test.answer == "yes":
         first, *others = _telling(test)
         also = f" So {'do' if others[1:] else 'does'} {listed(others)}." if others else ""
-        summary = f"The label is given away by {HOW}: {evidence(test, first)}.{also}"
+        summary = f"The label is given away by {HOW}: {evidence(test, first, BY_LUCK)}.{also}"
         return Verdict(OF_DATA, "yes", f"{summary} Take all classes with one camera, in turn.")
-    seen = "" if test.observed is None else f": {evidence(test, 'the most telling cue')}"
+    seen = ""
+    if test.observed is not None and not test.doubtful:
+        seen = f": {evidence(test, 'the most telling cue', BY_LUCK)}"
     if test.answer == "no":
         return Verdict(OF_DATA, "no", f"No shortcut was found in {HOW}{seen}.")
     remedy = what_would_settle(test)
@@ -54,16 +57,19 @@ def _on_the_data(test: CueTest) -> Verdict:
 def _on_a_model(model: str, title: str, test: CueTest, scores: CueFollowing) -> Verdict:
     found, unknown = scores.measures, f"It is unknown whether {title} uses {HOW}"
     if not scores.images and scores.answer == "no":
-        return Verdict(OF_MODEL, "no", f"{title} can learn nothing from {HOW} here.", model)
+        summary = f"No shortcut was found in {HOW}, so {title} wasn't tested for one."
+        return Verdict(OF_MODEL, "no", summary, model)
     if not scores.images:
-        remedy = "It can be tested once a cue in the pixels is shown to give the label away."
+        remedy = "It can be tested only with a cue that gives the label away and can be imitated."
         return Verdict(OF_MODEL, "unknown", f"{unknown}. {remedy}", model)
+    between, within = found["cue_accuracy_between"], found["cue_accuracy_within"]
     change = (
-        f"with the cues of other classes it is right for {found['cue_accuracy_between']:.1%} of "
-        f"images, against {found['cue_accuracy_within']:.1%} with other cues of their own class"
+        f"with the cues of other classes its balanced accuracy is {between:.1%}, against "
+        f"{within:.1%} with other cues of the image's own class"
     )
     if scores.answer == "yes" and found["cue_loss"] >= LARGE_LOSS:
-        summary = f"Don't trust {title} with another camera, since it uses {listed(_telling(test))}"
+        cues = f"{'at least one of ' if test.imitated[1:] else ''}{listed(test.imitated)}"
+        summary = f"Don't trust {title} with another camera, since it uses {cues}"
         return Verdict(OF_MODEL, "yes", f"{summary}: {change}.", model)
     if scores.answer == "yes":
         return Verdict(OF_MODEL, "yes", f"{title} leans a little on {HOW}: {change}.", model)
@@ -126,8 +132,9 @@ class Acquisition(Check):
         test = data.one(CueTest)
         if not test or not test.accuracies:
             return
+        tells = dict.fromkeys(test.telling, "yes") | dict.fromkeys(test.doubtful, "may be backdrop")
         rows = [
-            [name[0].upper() + name[1:], percent(accuracy), "yes" if name in test.telling else ""]
+            [name[0].upper() + name[1:], percent(accuracy), tells.get(name, "")]
             for name, accuracy in test.accuracies.items()
         ]
         yield Heading(f"Does {HOW} give the label away?")
@@ -135,7 +142,7 @@ class Acquisition(Check):
         yield Paragraph(
             "Sharpness is measured at the plant's edge, and noise and light around it; each "
             "counts only if the plant itself changes in the same way. The others come from the "
-            "file. A cue that is the same in all images is left out. A cue tells if "
+            "file. A cue that is unknown, or the same in all images, is left out. A cue tells if "
             f"it beats the best cue in {len(test.shuffled)} shuffles of the groups' labels, at "
             f"p ≤ {data.job.table(AuditSettings).alpha}."
         )
@@ -157,10 +164,11 @@ class Acquisition(Check):
             )
 
     def methods(self, data: DatasetResults) -> Iterator[str]:
-        if data.one(CueTest):
+        if (test := data.one(CueTest)) and test.accuracies:
+            cues = [name for name in test.accuracies if name != ALL]
             yield (
-                "Sharpness, noise, exposure, white balance, size, JPEG quality, camera and time "
-                "were tested in the same way, each against the best of them in every shuffle."
+                f"Cues of {HOW} ({'; '.join(cues)}) were tested in the same way, each against the "
+                "best of them in every shuffle."
             )
         if any(scores.images for scores in data.main(CueFollowing).values()):
             yield "The cues that predicted the label were exchanged between images for each model."

@@ -58,6 +58,12 @@ class CueTest(Giveaway):
     unmeasured: bool  # whether the cues that need a background are missing
     doubtful: list[str]  # those that tell around the plant, but don't show on it
 
+    @property
+    def imitated(self) -> list[str]:
+        """Where only the camera, the time or all together tell, any cue may carry that."""
+        possible = [x for x in self.accuracies if x in IMITABLE and x not in self.doubtful]
+        return [x for x in self.telling if x in possible] or (possible if self.telling else [])
+
 
 class CueFollowing(Following):
     place = "cue_reliance"
@@ -168,14 +174,14 @@ def cue_test(shards: Sequence[Cues], truth: Truth, permutations: Permutations) -
         families[ALL] = np.hstack(sure)
     tests = {name: permutations.test(x, everyone, truth) for name, x in families.items()}
     doubtful = [name for name in unsure if tests[name].answer == "yes"]
-    tests = {name: test for name, test in tests.items() if name not in doubtful}
-    scores = {name: test.observed for name, test in tests.items() if test.observed is not None}
+    accuracies = {name: test.observed for name, test in tests.items() if test.observed is not None}
+    scores = {name: score for name, score in accuracies.items() if name not in doubtful}
 
     verdict = Giveaway(measures={}, observed=None, shuffled=np.empty(0), answer="unknown")
     telling: list[str] = []
     if scores:
         ranked = sorted(scores, key=lambda name: (name == ALL, -scores[name]))
-        shuffled = np.max([test.shuffled for test in tests.values()], axis=0)
+        shuffled = np.max([tests[name].shuffled for name in scores], axis=0)
         p = {
             name: (1 + np.sum(shuffled >= scores[name] - 1e-12)) / (1 + len(shuffled))
             for name in ranked
@@ -185,22 +191,16 @@ def cue_test(shards: Sequence[Cues], truth: Truth, permutations: Permutations) -
         verdict = replace(tests[best], shuffled=shuffled, p=p[best], answer="unknown")
         if telling:
             verdict = replace(verdict, answer="yes")
-        elif all(test.answer == "no" for test in tests.values()) and not (unmeasured or doubtful):
+        elif all(test.answer == "no" for test in tests.values()) and not unmeasured:
             verdict = replace(verdict, answer="no")
     measures = flag("acquisition_in_data", verdict.answer or "unknown")
     return CueTest(
         **vars(replace(verdict, measures=measures | {"acquisition_p": verdict.p or np.nan})),
-        accuracies=scores,
+        accuracies=accuracies,
         telling=telling,
         unmeasured=unmeasured,
         doubtful=doubtful,
     )
-
-
-def _imitated(telling: Sequence[str], accuracies: dict[str, float]) -> list[str]:
-    """Where only the camera, the time or all together tell, any cue may carry that."""
-    own = [name for name in telling if name in IMITABLE]
-    return own or [name for name in accuracies if telling and name in IMITABLE]
 
 
 @step
@@ -208,10 +208,15 @@ def cue_swaps(
     view: View, plants: Plants, shards: Sequence[Cues], test: CueTest, donors: Donors
 ) -> Exchanged:
     """Images with their donors' values of the cues that give the label away."""
-    found, kinds = Cues.in_order(shards), _imitated(test.telling, test.accuracies)
+    found, kinds = Cues.in_order(shards), test.imitated
     rng, usable = np.random.default_rng(donors.seed), np.full(len(view), bool(kinds))
     if {SHARPNESS, NOISE, LIGHT} & set(kinds):
         usable = ~np.isnan(found.sharpness)
+    # Models get large images reduced, and JPEG's blocks shrink with them.
+    reduction = np.maximum(1, found.size.max(axis=1) / LARGEST_INPUT)
+    size = found.size / reduction[:, None]
+    if kinds == [JPEG]:
+        usable = reduction == 1
 
     def like(donor: int, i: int, image: np.ndarray) -> np.ndarray:
         if SHARPNESS in kinds:
@@ -220,10 +225,10 @@ def cue_swaps(
         if LIGHT in kinds:
             image = acquisition.with_light(image, found.light[i], found.light[donor])
         if SIZE in kinds:
-            image = acquisition.with_scale(image, found.size[donor] / found.size[i])
+            image = acquisition.with_scale(image, size[donor] / size[i])
         if NOISE in kinds:
             image = acquisition.with_noise(image, found.noise[i], found.noise[donor], rng)
-        if JPEG in kinds:
+        if JPEG in kinds and reduction[i] == 1:
             image = acquisition.with_coarseness(image, found.coarseness[i], found.coarseness[donor])
         return framed(image, plants.shape)
 

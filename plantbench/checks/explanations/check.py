@@ -108,6 +108,8 @@ class Explanations(Check):
                     f"To explain {title} here, trust {listed(trusted)}: no other method passes "
                     "every check."
                 )
+            elif found.beats_edges is None:
+                yield f"It is unknown which maps of {title} to trust. Run the study again to tell."
             else:
                 yield f"No method passes every check for {title}: take its maps as hypotheses."
             if failed:

@@ -22,8 +22,8 @@ def failures(found: MethodScores) -> dict[str, list[str]]:
     beats_edges, ranked = found.beats_edges, []
     for place, method in enumerate(methods):
         tests = {
-            "no better than chance": score == LESION and not beats_chance[LESION, place],
-            "no better than edges": beats_edges is not None and not beats_edges[score, place],
+            "not clearly above chance": score == LESION and not beats_chance[LESION, place],
+            "not clearly above edges": beats_edges is not None and not beats_edges[score, place],
             "not tested against edges": beats_edges is None,
             "fails deletion": not beats_chance[DELETION, place],
             "ignores the weights": mean[RANDOMISED, place] > MOST_RANDOMISED_CORRELATION,

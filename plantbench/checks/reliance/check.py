@@ -25,14 +25,19 @@ def swapped(graph: Graph, path: str, donors: Donors) -> Task[Swaps]:
     return task(graph.view, graph.plants, donors)
 
 
+def _score(scores: SwapScores) -> str:
+    """Format 1, which has no answer, stored the plain one."""
+    return "balanced accuracy" if scores.answer else "accuracy"
+
+
 def _verdict(model: str, title: str, scores: SwapScores) -> Verdict:
     found, unknown = scores.measures, f"It is unknown whether {title} uses the background"
     if scores.doubt == "nothing to exchange":
         summary = f"{unknown}: too few images have one. Images that show it, or masks, would tell."
         return Verdict(NAME, "unknown", summary, model)
     change = (
-        f"on backgrounds of other classes it is right for {found['accuracy_between']:.1%} of "
-        f"plants, against {found['accuracy_within']:.1%} on other backgrounds of their own class"
+        f"on backgrounds of other classes its {_score(scores)} is {found['accuracy_between']:.1%}, "
+        f"against {found['accuracy_within']:.1%} on other backgrounds of the plant's own class"
     )
     if found.get(NAME) and found["swap_loss"] >= LARGE_LOSS:
         return Verdict(NAME, "yes", f"Don't trust {title} on new backgrounds: {change}.", model)
@@ -97,8 +102,9 @@ class Reliance(Check):
         rows = [_row(data.title(model), scores.measures) for model, scores in found.items()]
         yield Heading("Do the models use that?")
         yield NamedTable("reliance", Table(["Model", *VARIANT_TITLES, "Loss (points)", "p"], rows))
+        first = next(iter(found.values()))
         yield Paragraph(
-            f"Balanced accuracy on {next(iter(found.values())).images} held-out plants. "
+            f"{_score(first).capitalize()} on {first.images} held-out plants. "
             "Pasting costs accuracy by itself, so the loss is from the swap within a class to the "
             "swap between classes."
         )

@@ -55,7 +55,7 @@ def _verdict(data: DatasetResults, test: ShortcutTest) -> Verdict:
 def _masks_caption(data: DatasetResults, masks: Segmentation) -> str:
     caption = (
         f"{masks.masked} of {data.n_images} images came with a mask, and in any others the plant "
-        "was found. An image with no outline takes no part: it shows no plant, or no background."
+        "was found. An image has no outline if no plant was found in it, or no background."
     )
     if masks.measures:
         caption += (

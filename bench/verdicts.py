@@ -42,10 +42,8 @@ if __name__ == "__main__":
     trials = list(product([args.data], args.only or SCENARIOS, range(args.seeds)))
     with ProcessPoolExecutor(2) as pool:
         rows = pd.concat(pool.map(audited, *zip(*trials, strict=True)))
-    counts = rows.groupby(["scenario", "check", "right"], sort=False).verdict.value_counts()
-    table = counts.unstack(fill_value=0, sort=False).reindex(
-        columns=["yes", "no", "unknown"], fill_value=0
-    )
+    counts = rows.groupby(["scenario", "check", "right"]).verdict.value_counts()
+    table = counts.unstack(fill_value=0).reindex(columns=["yes", "no", "unknown"], fill_value=0)
     print(table.to_string())
     for row in rows.itertuples():
         if row.verdict not in row.right.split():

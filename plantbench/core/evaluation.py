@@ -76,13 +76,16 @@ class Comparison(Result):
     mcnemar_p: ForEachRepeat
 
 
-def mcnemar_by_group(a: Outcomes, b: Outcomes) -> np.ndarray:
-    """The p for each repeat."""
-    tests = [
-        mcnemar_test(a.label[tested], ours[tested], theirs[tested], a.group[tested])
-        for tested, ours, theirs in zip(a.fold >= 0, a.predicted, b.predicted, strict=True)
-    ]
-    return np.array([test.pvalue for test in tests])
+def mcnemar_by_repeat(a: Outcomes, b: Outcomes, plain_test_in: str | None = None) -> np.ndarray:
+    """Its p. It allows for the groups, unless a language is named for the plain test."""
+    found = []
+    for tested, ours, theirs in zip(a.fold >= 0, a.predicted, b.predicted, strict=True):
+        labels = a.label[tested], ours[tested], theirs[tested]
+        if plain_test_in:
+            found.append(LANGUAGES[plain_test_in].mcnemar(*labels).pvalue)
+        else:
+            found.append(mcnemar_test(*labels, groups=a.group[tested]).pvalue)
+    return np.array(found)
 
 
 def _pooled(splits: Sequence[Split], fits: Sequence[Fit], n_classes: int) -> Predictions:
@@ -161,14 +164,8 @@ def evaluation(
 def comparison(
     truth: Truth, a: Evaluation, b: Evaluation, balanced: bool, plain_test_in: str | None
 ) -> Comparison:
-    """McNemar's test allows for the groups, unless a language is named for the plain one."""
     first, second = a.outcomes(truth, balanced), b.outcomes(truth, balanced)
-    lead, mcnemar_p = difference(first, second), mcnemar_by_group(first, second)
-    if plain_test_in:
-        test = LANGUAGES[plain_test_in].mcnemar
-        for repeat, tested in enumerate(first.fold >= 0):
-            ours, theirs = first.predicted[repeat, tested], second.predicted[repeat, tested]
-            mcnemar_p[repeat] = test(truth.label[tested], ours, theirs).pvalue
+    lead, mcnemar_p = difference(first, second), mcnemar_by_repeat(first, second, plain_test_in)
     return Comparison(
         difference=lead.value, margin=lead.margin, t_test_p=lead.p, mcnemar_p=mcnemar_p
     )

@@ -9,7 +9,7 @@ from typing import NamedTuple, SupportsIndex, TypeVar
 import numpy as np
 
 from plantbench.core.description import AboutDataset, AboutRun
-from plantbench.core.evaluation import Comparison, Evaluation, mcnemar_by_group
+from plantbench.core.evaluation import Comparison, Evaluation, mcnemar_by_repeat
 from plantbench.core.labels import Labels, Truth
 from plantbench.core.settings import JobSettings, Protocol
 from plantbench.data.splits import UNUSED
@@ -189,7 +189,7 @@ class DatasetResults:
                 # From the predictions, so that a run of format 1 gets today's tests too.
                 pair = self.outcomes(protocol, better), self.outcomes(protocol, worse)
                 is_plain = self._rules[protocol].ungrouped_folds
-                mcnemar_p = compared.mcnemar_p if is_plain else mcnemar_by_group(*pair)
+                mcnemar_p = compared.mcnemar_p if is_plain else mcnemar_by_repeat(*pair)
                 # It is NaN where two models err on the very same images, which is no difference.
                 found[better, worse] = Lead(*difference(*pair), np.nan_to_num(mcnemar_p, nan=1))
         adjusted = holm(np.array([lead.p for lead in found.values()]))

@@ -8,7 +8,7 @@ from plantbench.checks.accuracy.headline import beats_chance, headline
 from plantbench.core.blocks import Block, Details, Heading, NamedTable, Paragraph, Plot, Table
 from plantbench.core.check import Check
 from plantbench.core.evaluation import Evaluation
-from plantbench.core.results import DatasetResults
+from plantbench.core.results import DatasetResults, Lead
 from plantbench.core.verdict import Verdict
 from plantbench.core.words import ALPHA, Citation, listed, p_text
 
@@ -64,7 +64,7 @@ def _scores(data: DatasetResults, protocol: str) -> Table:
     return Table(["Model", "Balanced accuracy", "Accuracy", *titles], rows)
 
 
-def _pairs(data: DatasetResults, protocol: str) -> Table:
+def _pairs(data: DatasetResults, leads: dict[tuple[str, str], Lead]) -> Table:
     rows = [
         [
             f"{data.title(better)} over {data.title(worse)}",
@@ -72,7 +72,7 @@ def _pairs(data: DatasetResults, protocol: str) -> Table:
             p_text(lead.p),
             f"{np.sum(lead.mcnemar_p < ALPHA)} of {len(lead.mcnemar_p)} repeats",
         ]
-        for (better, worse), lead in data.leads(protocol).items()
+        for (better, worse), lead in leads.items()
     ]
     return Table(["Pair", "Lead (points)", "p", "McNemar rejects in"], rows)
 
@@ -88,7 +88,7 @@ def _protocol(data: DatasetResults, protocol: str) -> Iterator[Block]:
     yield Heading(f"Protocol: {data.protocol_title(protocol)}", minor=True)
     yield Paragraph(f"{rules} Statistics: {language}.")
     yield NamedTable(f"scores-{protocol}", _scores(data, protocol))
-    if data.leads(protocol):
+    if leads := data.leads(protocol):
         by_repeat = "allows for the groups too"
         if data.job.chosen_protocols[protocol].ungrouped_folds:
             by_repeat = "takes all images as independent, as the paper does"
@@ -97,7 +97,7 @@ def _protocol(data: DatasetResults, protocol: str) -> Iterator[Block]:
             "once, and its p is Holm-adjusted over these pairs. McNemar's test of the error rates, "
             f"at 5%, isn't adjusted, and {by_repeat}."
         )
-        pairs = NamedTable(f"pairs-{protocol}", _pairs(data, protocol))
+        pairs = NamedTable(f"pairs-{protocol}", _pairs(data, leads))
         yield Details("Tests of each pair", [pairs, note])
 
 

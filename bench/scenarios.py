@@ -21,6 +21,7 @@ class Leaf(NamedTuple):
     label: str
     group: str | None = None
     saving: dict | None = None  # as a JPEG, with these options
+    source: int | None = None  # the same for copies. The product isn't told it
 
 
 Scenario = Callable[[Path, Rng], Iterator[Leaf]]
@@ -49,6 +50,10 @@ def with_cue(crop: str, count: int, cue: Cue) -> Scenario:
             yield Leaf(cue(image, rng), "b") if number % 2 else Leaf(image, "a")
 
     return make
+
+
+def plain(crop: str, count: int) -> Scenario:
+    return with_cue(crop, count, lambda image, _: image)
 
 
 def marker(colour: str, size: tuple[int, int]) -> Cue:
@@ -151,7 +156,7 @@ IN_ACQUISITION = {"acquisition": YES, "uses_acquisition": YES}
 
 # Each with its right answers.
 SCENARIOS: dict[str, tuple[Scenario, dict[str, set[str]]]] = {
-    "no cue": (with_cue("tomato", 300, lambda image, _: image), CLEAN | {"beats_chance": NOT_YES}),
+    "no cue": (plain("tomato", 300), CLEAN | {"beats_chance": NOT_YES}),
     "yellow label": (with_cue("coffee", 120, marker("gold", (30, 26))), IN_BACKGROUND),
     "green peg": (with_cue("tomato", 120, marker("limegreen", (14, 70))), IN_BACKGROUND),
     "5 trays a class": (trays(5, by_class=True), IN_BACKGROUND),

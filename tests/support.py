@@ -23,6 +23,8 @@ from plantbench.studies.plan import Plan
 ROOT = Path(__file__).parent.parent
 PIXEL_MODELS = {
     "models": ["gplvm", "pca", "majority"],
+    "check_data": False,
+    "look_with": "colour",
     "cv.repeats": 1,
     "cv.folds": 2,
     "images.size": 32,

@@ -89,7 +89,7 @@ def test_a_first_prediction_keeps_the_size_that_the_run_chose(old):
 
 def test_run_computes_again_and_keeps_the_old_report(old):
     metrics = (old / "factors/metrics.csv").read_text()
-    settings = {"models": ["majority"], "cv": {"repeats": 1, "folds": 2}}
+    settings = {"models": ["majority"], "cv": {"repeats": 1, "folds": 2}, "check_data": False}
     pb.run("factors", old / "field", old / "factors", settings=settings, workers=1)
     assert (old / "factors/earlier/1/metrics.csv").read_text() == metrics
     rows = (old / "factors/metrics.csv").read_text().splitlines()

@@ -149,7 +149,7 @@ def test_predict_is_quiet_and_refuses_code_that_the_run_never_scored(photos, tmp
     code = "def f(shape):\n    return lambda b: b[:, ::{}, ::16].reshape(len(b), -1)\n"
     (tmp_path / "lab.py").write_text(code.format(8))
     table = {"factory": "lab:f", "kind": "extractor", "size": 32, "folder": str(tmp_path)}
-    settings = TINY | {"models": ["mine"], "model.mine": table, "find_plant": "colour"}
+    settings = TINY | {"models": ["mine"], "model.mine": table, "look_with": "colour"}
     out = pb.run("factors", photos, tmp_path / "out", settings=settings, workers=1).out
     (tmp_path / "lab.py").write_text(code.format(32))
     with pytest.raises(pb.InputError, match="have changed since the run"):

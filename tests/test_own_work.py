@@ -118,7 +118,7 @@ def test_a_trained_file_is_audited_as_it_is(field, tmp_path):
     model.save(tmp_path / "old.keras")
     table = {"file": str(tmp_path / "old.keras"), "white": 255, "classes": ["weed", "crop"]}
     settings = {"models": ["old"], "model.old": table, "cv.folds": 2, "planted.artefacts": []}
-    settings["find_plant"] = "colour"
+    settings["look_with"] = "colour"
     out = pb.run("audit", field, tmp_path / "out", settings=settings).out
     expected = model(
         np.array([Image.fromarray(image).resize((16, 16)) for image in data.images], "float32")

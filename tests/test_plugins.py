@@ -23,7 +23,7 @@ data = {data!r}
 plugins = ["nearest_colour.py", "blur.py"]
 models = ["nearest_colour"]
 cv.folds = 2
-find_plant = "colour"
+look_with = "colour"
 audit = {{ permutations = 99, swapped = 8, ranked = 8 }}
 planted.artefacts = []
 """

@@ -61,6 +61,11 @@ def locate(network: str, source: str, download: bool = False) -> Path:
         ) from None
 
 
+def is_offered(network: str, source: str) -> bool:
+    """Whether the source is meant to have this network. A single file is some model's."""
+    return source == "imagenet" or Path(source, f"{network}.safetensors").is_file()
+
+
 def identity(network: str, source: str) -> str:
     """What a result depends on: the published weights' revision, or a file's content."""
     if source == "imagenet":

@@ -1,6 +1,5 @@
 """Do some features of the images, which aren't of the plant, give the label away?"""
 
-from collections.abc import Sequence
 from typing import Annotated
 
 import numpy as np
@@ -33,11 +32,11 @@ class Permutations(Record):
     count: int
     alpha: float
     seed: int
-    own_split: Sequence[Split] = ()  # the data set's, whose test images no fit may train on
+    own_split: Split | None = None  # the data set's, whose test images no fit may train on
 
     def test(self, x: np.ndarray, usable: np.ndarray, truth: Truth) -> Giveaway:
         label, group = truth.label[usable], truth.group[usable]
-        fold = fold_of(self.own_split)[usable] if self.own_split else None
+        fold = fold_of([self.own_split])[usable] if self.own_split else None
         has_two_sides = len(set(group)) > 1 if fold is None else -1 in fold
         tested = label if fold is None else label[fold >= 0]
         if len(set(tested)) < 2 or not has_two_sides or usable.mean() < LEAST_USABLE:
@@ -67,8 +66,9 @@ class Permutations(Record):
 
 def permutations_for(graph: Graph) -> Permutations:
     settings = graph.job.table(AuditSettings)
-    own_split = [fold.split for fold in graph.folds()] if graph.has_own_split else []
-    return Permutations(settings.permutations, settings.alpha, graph.seed("shuffles"), own_split)
+    return Permutations(
+        settings.permutations, settings.alpha, graph.seed("shuffles"), graph.own_split
+    )
 
 
 def evidence(found: Giveaway, what: str, baseline: str = "shuffled labels give") -> str:

@@ -7,6 +7,7 @@ import numpy as np
 
 from plantbench.backends.factories import Factory, UserFactory
 from plantbench.backends.weights import Weights
+from plantbench.core.appearance import Dinov2Factory
 from plantbench.core.frozen import (
     DiscriminantHead,
     Extractor,
@@ -32,7 +33,6 @@ from plantbench.models.oneclass.model import SubspacesHead
 from plantbench.models.oneclass.steps import ClassNetwork, ClassSiamese, OneClassPredictor
 from plantbench.models.own.saved import KerasFile, SavedPredictor
 from plantbench.models.pca.model import PCAEncoder
-from plantbench.models.probe.model import Dinov2Factory
 from plantbench.models.vgg16_paper.algorithm.backbone import Backbone
 from plantbench.models.vgg16_paper.model import Block5AndHead, PaperVGG16Predictor
 

@@ -14,8 +14,10 @@ from PIL import Image, ImageOps
 
 from plantbench.core.blocks import Table
 from plantbench.data.account import UNLABELLED, some_of
+from plantbench.data.copies.conflicts import conflicts, copies
+from plantbench.data.copies.names import with_named_copies
+from plantbench.data.copies.search import first_copies
 from plantbench.data.dataset import Dataset, cut_out
-from plantbench.data.duplicates import conflicts, copies, first_copies
 from plantbench.data.groups import joined
 from plantbench.data.images import for_each_image
 from plantbench.data.layouts.load import read_dataset
@@ -111,7 +113,7 @@ def _summary(data: Dataset, groups: np.ndarray, fault_count: int) -> list[str]:
         lines.append(
             f"Its own split has {splits['train']} training and {splits['test']} test images."
         )
-    if len(set(data.column("group"))) == len(data):
+    if not data.has_groups:
         lines.append("No groups are given. If several images show one plant, add a `group` column.")
     return lines
 
@@ -133,7 +135,7 @@ def inspect(
         more = [f"and {len(stopping) - PRINTED} more"] if len(stopping) > PRINTED else []
         raise InputError("\n".join(stopping[:PRINTED] + more))
 
-    copy_of = first_copies(data)
+    copy_of = with_named_copies(data, first_copies(data))
     groups = joined(data.groups, copy_of)
     rows = [
         [

@@ -9,7 +9,7 @@ import pandas as pd
 from PIL import Image
 
 from plantbench.checks.accuracy.headline import BEATS_CHANCE
-from plantbench.commands.refit import choose, refitted, run_depth
+from plantbench.commands.refit import Refitted, choose, refitted, run_depth
 from plantbench.core.predictor import NOVEL, Predictions, Predictor
 from plantbench.data.account import Account
 from plantbench.data.dataset import SYNTHETIC_MARK, Dataset, Sample
@@ -70,14 +70,16 @@ def _beside_its_map(image: np.ndarray, heat: np.ndarray) -> Image.Image:
     return Image.fromarray(np.hstack([image, (0.75 * colours + 0.25 * image).astype(np.uint8)]))
 
 
-def _table(new: Dataset, model: str, classes: list[str], found: Predictions) -> pd.DataFrame:
-    predicted, probability, novelty = found
+def _table(new: Dataset, model: str, fit: Refitted, found: Predictions) -> pd.DataFrame:
+    (predicted, probability, novelty), classes = found, fit.classes
     table = pd.DataFrame(
         {"file": new.column("file"), "model": model, "predicted": np.array(classes)[predicted]}
     )
     table["probability"] = probability[range(len(new)), predicted]
-    if novelty is not None:
-        table["unknown"] = (novelty > NOVEL).astype(int)
+    flags = [] if novelty is None else [novelty > NOVEL]
+    flags += [fit.strangers.among(new.images)] if fit.strangers else []
+    if flags:
+        table["unknown"] = np.any(flags, axis=0).astype(int)
     return table.join(pd.DataFrame(probability, columns=[f"p_{name}" for name in classes]))
 
 
@@ -129,16 +131,18 @@ def predict(
     dataset, model = choose(folder, status, dataset, model)
     given = [images] if isinstance(images, str | PathLike) else images
     new = _new_images(given, run_depth(status, dataset))
-    if model in status["run"]["need_colour"]:
-        for _, fault in new.faults(need_colour=True):
-            raise fault
-    predictor, classes = refitted(folder, status, dataset, model, data, cluster)
+    grey = dict(new.faults(need_colour=True)) if model in status["run"]["need_colour"] else {}
+    if grey.keys() == set(new.column("file")):
+        raise next(iter(grey.values()))
+    fit = refitted(folder, status, dataset, model, data, cluster)
     with without_greetings():
-        found = predictor.predict(new.images)
-        table = _table(new, model, classes, found)
+        found = fit.predictor.predict(new.images)
+        table = _table(new, model, fit, found)
+        if grey:  # to this model they are all alike
+            table["unknown"] = table.get("unknown", 0) | table.file.isin(grey).astype(int)
         Output(target, "predict").claim(*(PRODUCTS if maps else PRODUCTS[:1]))
         if maps:
-            table["map"] = _draw_maps(new, predictor, found.predicted, target)
+            table["map"] = _draw_maps(new, fit.predictor, found.predicted, target)
     write_csv(table, target / "predictions.csv")
     table.attrs |= {"out": target, "warnings": _bad_verdicts(folder.path, dataset, model)}
     return table

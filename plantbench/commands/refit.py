@@ -3,9 +3,10 @@
 from contextlib import closing
 from dataclasses import replace
 from os import PathLike
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 from plantbench.commands import format1
+from plantbench.core.appearance import Strangers, strangers_to
 from plantbench.core.description import AboutDataset, AboutRun
 from plantbench.core.evaluation import Evaluation
 from plantbench.core.predictor import Predictor
@@ -26,6 +27,12 @@ from plantbench.models.latent.embedding import pick
 from plantbench.models.majority import Majority
 from plantbench.studies.job import Job, stored_job
 from plantbench.studies.plan import Plan, plugin_versions
+
+
+class Refitted(NamedTuple):
+    predictor: Predictor
+    classes: list[str]
+    strangers: Strangers | None  # format 1 kept nothing of how the training images look
 
 
 def _one_of(kind: str, given: str | None, known: list[str]) -> str:
@@ -116,7 +123,8 @@ def _fit(
     if status["run"].get("made_of", {}).get(model.name, model.made_of()) != model.made_of():
         raise _changed(model.name)
     predictor = model.predictor(model.graph.everything)
-    needs = needed_by(parts_of(predictor))
+    strangers = strangers_to(model.graph)
+    needs = needed_by(parts_of([predictor, strangers]))
     # The size that the run chose holds, whichever plantbench chose it.
     ledger, own = Ledger(needs, store, _searches(store, status)), RunFolder(folder.path, "refit")
     with closing(cluster_named(cluster, None, own, progress)) as chosen:
@@ -131,6 +139,7 @@ def _fit(
         "classes": model.graph.classes,
         "keys": [ledger.keys[task] for task in needs],
         "predictor": written(predictor, ledger.ref),
+        "strangers": written(strangers, ledger.ref),
     }
 
 
@@ -141,8 +150,8 @@ def refitted(
     model: str,
     path: str | PathLike | None,
     cluster: str,
-) -> tuple[Predictor, list[str]]:
-    """With its classes' names. `path` is where the training images are, if they have moved."""
+) -> Refitted:
+    """`path` is where the training images are, if they have moved."""
     store, run, job = (
         Store(folder.store),
         status["run"],
@@ -163,5 +172,6 @@ def refitted(
 
     saved = store.open(key)
     if "classifier" in saved:
-        return format1.predictor(saved["classifier"], store), saved["classes"]
-    return cast(Predictor, read_back(saved["predictor"], store.open)), saved["classes"]
+        return Refitted(format1.predictor(saved["classifier"], store), saved["classes"], None)
+    predictor, strangers = (read_back(saved[x], store.open) for x in ("predictor", "strangers"))
+    return Refitted(cast(Predictor, predictor), saved["classes"], cast(Strangers, strangers))

@@ -25,6 +25,7 @@ class Check:
     citations: ClassVar[Sequence[Citation]] = ()
     baselines: ClassVar[Sequence[str]] = ()  # the models that it adds to every job
     needs_strict_protocol: ClassVar[bool] = False
+    is_of_data: ClassVar[bool] = False  # then the setting `check_data` can leave it out
 
     def tasks(self, experiment: Experiment) -> Iterable[Task[Result]]:
         """Those whose results go into results.zarr. What these need runs too."""

@@ -18,6 +18,7 @@ class AboutDataset(TypedDict):
     account: NotRequired[AccountOfReading]
     synthetic: bool
     has_masks: bool
+    has_groups: NotRequired[bool]
     lone_classes: list[str]
     folds: int
     own_split: bool

@@ -88,13 +88,13 @@ def head(kind: Head, features: Shards, truth: Truth, split: Split, seed: int) ->
     return HeadFit(predicted=predicted, probability=probability, novelty=novelty, state=state)
 
 
-def extracted(graph: Graph, owner: str, extractor: Extractor, pixel_seconds: float) -> list[Shard]:
+def extracted(graph: Graph, home: str, extractor: Extractor, pixel_seconds: float) -> list[Shard]:
     """What the extractor makes of all the images."""
     height, width = extractor.shape
     shards = []
     for number, images in enumerate(graph.images(extractor.shape)):
         seconds = graph.shard_sizes[number] * height * width * pixel_seconds
-        task = graph.task(extract, f"models/{owner}/features/{number}", seconds)
+        task = graph.task(extract, f"{home}/features/{number}", seconds)
         shards.append(task(images, extractor).result)
     return shards
 
@@ -121,7 +121,7 @@ class Frozen(Model):
 
     @cached_property
     def features(self) -> list[Shard]:
-        return extracted(self.graph, self.name, self.extractor(), 2e-7)
+        return extracted(self.graph, f"models/{self.name}", self.extractor(), 2e-7)
 
     def fit(self, fold: Fold) -> Task[HeadFit]:
         task = self.graph.task(head, fold.path(self.name), 1 + self.graph.n_images * 0.001)

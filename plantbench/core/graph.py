@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar, cast
 import numpy as np
 
 from plantbench.backends import plant_finder
-from plantbench.backends.weights import Weights
+from plantbench.backends.weights import Weights, is_offered
 from plantbench.core import labels, pixels, plants, shards, split
 from plantbench.core.labels import LabelFiles, Labels, Truth
 from plantbench.core.pixels import Pixels
@@ -26,7 +26,7 @@ from plantbench.engine.task import P, Step, Task
 R = TypeVar("R", bound=Result)
 SHARD = 256  # images
 SIZED = 64  # images, at most, that tell the typical size
-DECODING_SECONDS, FINDING_SECONDS = 0.003, 0.07
+DECODING_SECONDS, COPY_SECONDS, FINDING_SECONDS = 0.003, 0.02, 0.07
 
 
 def fold_count(job: JobSettings, dataset: Dataset) -> int:
@@ -99,7 +99,7 @@ class Graph:
     def labels(self) -> Task[Labels]:
         copy_of = None
         if self.job.duplicates == "near":
-            copies = self.task(labels.duplicates, "duplicates", self.n_images * 0.002)
+            copies = self.task(labels.duplicates, "duplicates", self.n_images * COPY_SECONDS)
             copy_of = copies(View.of(self.dataset)).result.copy_of
         shuffle_seed = self.seed("shuffle labels") if self.job.shuffle_labels else None
         return self.finding(labels.labels)(LabelFiles.of(self.dataset), copy_of, shuffle_seed)
@@ -167,20 +167,20 @@ class Graph:
     # Plants
 
     @cached_property
-    def plant_weights(self) -> Weights | None:
-        """Of the backbone that finds plants, unless colour alone does."""
-        source = self.job.networks.weights
-        if self.job.find_plant == "colour" or source == "random":
+    def backbone(self) -> Weights | None:
+        """Which finds plants, look-alikes and strangers, unless colour alone does."""
+        network, source = plant_finder.NETWORK, self.job.networks.weights
+        if self.job.look_with == "colour" or not is_offered(network, source):
             return None
-        self.pretrained.add(plant_finder.NETWORK)
-        return Weights.of(plant_finder.NETWORK, source)
+        self.pretrained.add(network)
+        return Weights.of(network, source)
 
     @cached_property
     def plants(self) -> Plants:
         found = []
         for number, view in enumerate(self.shard_views):
             task = self.task(plants.plants, f"plants/{number}", len(view.index) * FINDING_SECONDS)
-            found.append(task(view, self.working_shape, self.plant_weights).result)
+            found.append(task(view, self.working_shape, self.backbone).result)
         return Plants(self.working_shape, found)
 
     # Splits
@@ -200,6 +200,14 @@ class Graph:
             return self.task(split.own_split, path)(known.split, None if ungrouped else known.leaks)
         share = self.job.cv.test_share or 0
         return self.task(split.single_split, path)(known.label, group, share, seed)
+
+    @cached_property
+    def own_split(self) -> Split | None:
+        """The data set's, if it is in use, less the training images that would leak."""
+        if not self.has_own_split:
+            return None
+        made = self._splitting(ungrouped=False, repeat=0).result
+        return Split(made.train[0], made.test[0])
 
     def folds(self, protocol: str | None = None, repeat: int = 0) -> list[Fold]:
         """By default those of the main protocol's first repeat."""
@@ -233,3 +241,9 @@ class Graph:
         """For a fit to all the images."""
         made = self.task(split.no_split, "splits/none")(self.n_images).result
         return Fold(Split(made.train[0], made.test[0]), PROTOCOLS["strict"], "final/{}", ("final",))
+
+    @property
+    def all_but_own_test(self) -> Fold:
+        """For a fit that is only shown, or that chooses a size without labels."""
+        is_kept_apart = self.has_own_split and not self.job.extracts_on_all
+        return self.folds()[0] if is_kept_apart else self.everything

@@ -6,8 +6,9 @@ from typing import Annotated, Self
 import numpy as np
 
 from plantbench.core.view import Files, View
+from plantbench.data.copies.conflicts import conflicts
+from plantbench.data.copies.names import with_named_copies
 from plantbench.data.dataset import Dataset
-from plantbench.data.duplicates import conflicts, first_copies
 from plantbench.data.groups import joined
 from plantbench.engine.result import Result
 from plantbench.engine.task import step
@@ -57,6 +58,8 @@ class Truth(Record):
 
 @step
 def duplicates(view: View) -> Copies:
+    from plantbench.data.copies.search import first_copies
+
     return Copies(copy_of=first_copies(view.data))
 
 
@@ -64,7 +67,10 @@ def duplicates(view: View) -> Copies:
 def labels(files: LabelFiles, copy_of: np.ndarray | None, shuffle_seed: int | None) -> Labels:
     data = files.data
     classes, label = np.unique(data.labels, return_inverse=True)
-    group = data.groups if copy_of is None else joined(data.groups, copy_of)
+    group = data.groups
+    if copy_of is not None:
+        copy_of = with_named_copies(data, copy_of)
+        group = joined(group, copy_of)
     if shuffle_seed is not None:
         # Copies keep one label, or a leak between them would be hidden.
         of_unit, unit = units_of(label, group)

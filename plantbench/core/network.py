@@ -5,6 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Annotated, TypedDict
 
 import numpy as np
+from scipy.special import log_softmax
 
 from plantbench.core.labels import Truth
 from plantbench.core.predictor import Fit, Predictions
@@ -13,7 +14,7 @@ from plantbench.data.splits import held_out
 from plantbench.engine.task import gpu_step
 from plantbench.plumbing.checkpoint import NO_CHECKPOINT, Checkpoint
 from plantbench.plumbing.record import Record
-from plantbench.stats.heads import unseen
+from plantbench.stats.heads import calibration, class_weights, unseen
 
 if TYPE_CHECKING:
     import keras
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from plantbench.backends.keras.training import Trained
 
 Batches = Iterator[tuple[np.ndarray, np.ndarray]]  # of inputs and labels
+LEAST_TO_CALIBRATE = 20  # validation images
 
 
 class Trainable(Record):
@@ -47,9 +49,6 @@ class Feed(Record):
     def training(self, rows: np.ndarray, label: np.ndarray, seed: int, epoch: int) -> Batches:
         raise NotImplementedError
 
-    def validation(self, rows: np.ndarray, label: np.ndarray) -> Batches:
-        raise NotImplementedError
-
     def through(self, function: Callable[[np.ndarray], np.ndarray], rows: np.ndarray) -> np.ndarray:
         """What the function makes of those images, as they are."""
         raise NotImplementedError
@@ -60,6 +59,7 @@ class Schedule(Record):
     anneal: bool = False
     validation_share: float = 0  # of the training images, which pick the best epoch
     patience: int = 0
+    balanced: bool = True  # whether each class counts the same among those
 
 
 class TrainingRecord(TypedDict):
@@ -72,6 +72,7 @@ class TrainingRecord(TypedDict):
 class NetworkFit(Fit):
     weights: Annotated[np.ndarray, "weight"]
     offset: Annotated[np.ndarray, "class"]  # −∞ for a class that it never saw
+    factor: float | None = None  # on the logits, which calibrates them
 
 
 def logits_of(model: "keras.Model", gives_probabilities: bool, inputs: np.ndarray) -> np.ndarray:
@@ -79,6 +80,15 @@ def logits_of(model: "keras.Model", gives_probabilities: bool, inputs: np.ndarra
 
     outputs = apply(model, inputs).astype(np.float64)
     return np.log(np.maximum(outputs, 1e-45)) if gives_probabilities else outputs
+
+
+def _validation_scores(logits: np.ndarray, label: np.ndarray, balanced: bool) -> np.ndarray:
+    """The loss and the accuracy."""
+    losses = -log_softmax(logits, axis=1)[range(len(label)), label]
+    is_right = logits.argmax(axis=1) == label
+    return np.average(
+        [losses, is_right], axis=1, weights=class_weights(label) if balanced else None
+    )
 
 
 @gpu_step
@@ -96,27 +106,35 @@ def network(
     label, train, held = truth.label, split.train, np.zeros_like(split.train)
     if share := schedule.validation_share:
         held[train] = held_out(label[train], truth.group[train], share, seed, split_lone=True)
+
+    def logits_for(model: "keras.Model", rows: np.ndarray) -> np.ndarray:
+        return feed.through(partial(logits_of, model, finetune.gives_probabilities(model)), rows)
+
+    def validated(model: "keras.Model") -> np.ndarray:
+        return _validation_scores(logits_for(model, held), label[held], schedule.balanced)
+
     stopping = None
     if held.any():
-        validation = partial(feed.validation, held, label)
-        stopping = training.EarlyStopping(validation, schedule.patience, by_metric=True)
+        stopping = training.EarlyStopping(validated, schedule.patience, by_metric=True)
 
+    offset, factor = unseen(label[train], truth.n_classes), 1.0
     with training.initialised(type(trainable).build, (trainable,), seed) as model:
         batches = partial(feed.training, train & ~held, label, seed)
         history = training.train(
             model, batches, schedule.epochs, checkpoint, stopping, schedule.anneal
         )
-        to_logits = partial(logits_of, model, finetune.gives_probabilities(model))
-        logits, weights = feed.through(to_logits, split.test), training.flat_weights(model)
+        logits, weights = logits_for(model, split.test), training.flat_weights(model)
+        if held.sum() >= LEAST_TO_CALIBRATE:
+            factor, _ = calibration(logits_for(model, held) + offset, label[held])
 
-    offset = unseen(label[train], truth.n_classes)
-    found = Predictions.from_logits(logits + offset)
+    found = Predictions.from_logits(factor * logits + offset)
     last_loss, last_accuracy, *_ = history[-1].tolist()
     return NetworkFit(
         predicted=found.predicted,
         probability=found.probability,
         weights=weights,
         offset=offset,
+        factor=factor,
         fitted=TrainingRecord(
             history=history.tolist(),
             best_epoch=stopping.best(list(history)) if stopping else len(history) - 1,

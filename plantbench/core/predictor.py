@@ -59,6 +59,11 @@ def stretched(heat: np.ndarray, side: int = MAP_SIDE) -> np.ndarray:
     return np.asarray(image.resize((side, side), Image.Resampling.BILINEAR))
 
 
+def in_batches(inputs: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
+    for first in inputs:
+        yield np.array([first, *islice(inputs, AT_ONCE // first.size)])
+
+
 class Predictor(Record):
     """A fitted model, from images as they are on disk (uint8 RGB of any size) to predictions.
 
@@ -76,9 +81,7 @@ class Predictor(Record):
 
     def prepared(self, images: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
         """In batches."""
-        inputs = map(self.prepare, images)
-        for first in inputs:
-            yield np.array([first, *islice(inputs, AT_ONCE // first.size)])
+        return in_batches(map(self.prepare, images))
 
     def predict(self, images: Iterable[np.ndarray]) -> Predictions:
         return Predictions.joined([self.decide(batch) for batch in self.prepared(images)])

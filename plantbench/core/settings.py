@@ -148,7 +148,8 @@ class JobSettings(Settings):
     engine: Language | None = None
     shuffle_labels: bool = False
     duplicates: Literal["near", "exact"] = "near"
-    find_plant: Literal["backbone", "colour"] = "backbone"
+    check_data: bool = True
+    look_with: Literal["backbone", "colour"] = "backbone"
     image_types: Names = Field(default_factory=lambda: ["scan"])
     ignore: list[str] = Field(default_factory=list)
     cv: CrossValidation = CrossValidation()
@@ -178,6 +179,10 @@ class JobSettings(Settings):
             engine = self.engine or self.protocol.get(name, rules).engine
             chosen[name] = rules.model_copy(update={"engine": engine})
         return chosen
+
+    @property
+    def extracts_on_all(self) -> bool:
+        return any(rules.extract_on_all for rules in self.chosen_protocols.values())
 
     @property
     def main_protocol(self) -> str:

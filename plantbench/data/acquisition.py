@@ -86,7 +86,7 @@ def _bytes(values: np.ndarray) -> np.ndarray:
     return np.rint(values).clip(0, 255).astype(np.uint8)
 
 
-def _sharpened(rgb: np.ndarray, amount: float) -> np.ndarray:
+def sharpened(rgb: np.ndarray, amount: float) -> np.ndarray:
     side = -amount if amount < 0 else 1
     soft = ndimage.gaussian_filter(rgb.astype(np.float32), (side, side, 0))
     return _bytes(soft if amount < 0 else rgb + amount * (rgb - soft))
@@ -94,8 +94,8 @@ def _sharpened(rgb: np.ndarray, amount: float) -> np.ndarray:
 
 def with_sharpness(rgb: np.ndarray, outline: np.ndarray, wanted: float) -> np.ndarray:
     grey = _bytes(_grey(rgb))[..., None]
-    reached = [sharpness(_sharpened(grey, amount), outline) for amount in SHARPENINGS]
-    return _sharpened(rgb, float(np.interp(wanted, np.maximum.accumulate(reached), SHARPENINGS)))
+    reached = [sharpness(sharpened(grey, amount), outline) for amount in SHARPENINGS]
+    return sharpened(rgb, float(np.interp(wanted, np.maximum.accumulate(reached), SHARPENINGS)))
 
 
 def with_noise(rgb: np.ndarray, own: float, wanted: float, rng: np.random.Generator) -> np.ndarray:

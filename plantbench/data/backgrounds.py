@@ -1,4 +1,4 @@
-"""What lies around the plant: describing it, exchanging it, and planting artefacts in it."""
+"""What lies around the plant: describing it and exchanging it."""
 
 from typing import NamedTuple, Self
 
@@ -15,8 +15,6 @@ MARGIN = 0.03  # of the side: kept clear of the plant, for what its mask misses
 QUANTILES = (0.005, 0.1, 0.5, 0.9, 0.995)
 POLISHES, LEAST_SEEN = 6, 0.01
 FAINTEST = 0.5  # levels of 255. Noise of this size hides what no camera could tell apart
-TAG_SIDE, TAG_COLOUR = 0.16, (30, 60, 220)
-TINT = (18, -6, -18)
 
 
 def around(plant: np.ndarray) -> np.ndarray:
@@ -105,21 +103,3 @@ def pasted(rgb: np.ndarray, plant: np.ndarray, background: np.ndarray) -> np.nda
     """The edge is softened inwards, so that no rim of the old background comes along."""
     share = (plant * ndimage.gaussian_filter(plant.astype(np.float32), 0.6))[..., None]
     return np.rint(share * rgb + (1 - share) * framed(background, rgb.shape[:2])).astype(np.uint8)
-
-
-def artefact_region(kind: str, plant: np.ndarray, seed: int) -> np.ndarray:
-    """A "tint" covers all the background. A "tag" lies where it hides the least of the plant."""
-    if kind == "tint":
-        return ~plant
-    side = max(2, round(TAG_SIDE * min(plant.shape)))
-    fitting = tuple(slice(side // 2, length - (side - 1) // 2) for length in plant.shape)
-    hidden = ndimage.uniform_filter(widened(plant, MARGIN).astype(np.float32), side)[fitting]
-    top, left = np.random.default_rng(seed).choice(np.argwhere(hidden <= hidden.min() + 1e-4))
-    region = np.zeros_like(plant)
-    region[top : top + side, left : left + side] = True
-    return region & ~plant
-
-
-def with_artefact(rgb: np.ndarray, kind: str, region: np.ndarray) -> np.ndarray:
-    marked = np.clip(rgb + np.array(TINT), 0, 255) if kind == "tint" else np.array(TAG_COLOUR)
-    return np.where(region[..., None], marked, rgb).astype(np.uint8)

@@ -122,6 +122,11 @@ class Dataset:
         return joined(np.array(self.column("group")), np.array(self.file_hashes("file")))
 
     @property
+    def has_groups(self) -> bool:
+        """Whether any were given. Else each sample is its own."""
+        return len(set(self.column("group"))) < len(self)
+
+    @property
     def has_split(self) -> bool:
         return bool(self.samples[0].split)
 

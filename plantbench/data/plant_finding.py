@@ -22,6 +22,9 @@ BINS, ROUNDS = (24, 24, 8), 5
 # In log odds. Colour can't overrule a backbone that is sure, so a green label stays out.
 MOST_ODDS, MOST_BY_COLOUR = 6, 4
 BY_GREENNESS = 0.7  # for each standard deviation of the background's
+THIN, EDGE_AT = 0.8, 0.45  # a share of plant in a patch; of a blade's greenness
+LIKELY_LEAF, SURELY_LEAF = 0.55, 0.85  # shares of plant
+BROAD = 0.14  # a leaf's mean width, as a share of the image's side
 
 
 @cache
@@ -72,16 +75,43 @@ def _greener(greenness: np.ndarray, plant: np.ndarray) -> np.ndarray:
     return BY_GREENNESS * deviations * (1 - plant) ** 0.2
 
 
+def _trimmed(plant: np.ndarray, greenness: np.ndarray, rough: np.ndarray) -> np.ndarray:
+    """A thin blade's colour bleeds into the soil. Its edge is where that has about halved."""
+    if plant.all():
+        return plant
+    above = greenness - np.median(greenness[~plant])
+    peak = ndimage.maximum_filter(ndimage.gaussian_filter(above, 0.7), 7)
+    is_rim = ndimage.binary_dilation(~plant, iterations=2) & (rough < THIN)
+    return plant & ~(is_rim & (above < EDGE_AT * peak))
+
+
+def _with_lesions(plant: np.ndarray, light: np.ndarray, rough: np.ndarray) -> np.ndarray:
+    """Colour takes lesions for straw or skin. They are gaps where the backbone sees leaf."""
+    outline = plant & ~ndimage.binary_erosion(plant, border_value=1)
+    if 2 * plant.sum() / outline.sum() < BROAD * np.sqrt(plant.size):
+        return plant  # a canopy of narrow blades, whose gaps are real
+    gaps, count = ndimage.label(~plant)
+    share, brightness = (ndimage.mean(x, gaps, np.arange(1, count + 1)) for x in (rough, light))
+    is_lesion = (share > SURELY_LEAF) | (
+        (share > LIKELY_LEAF) & (brightness > np.median(light[plant]))
+    )
+    return np.r_[True, is_lesion][gaps]
+
+
 def refined(rgb: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """(H, W): the plant, from an image and its patches' shares."""
     scale = min(1, LONGEST / max(rgb.shape))
     small = framed(rgb, [max(1, round(scale * side)) for side in rgb.shape[:2]])
     rough = _resized(shares, small.shape).clip(expit(-MOST_ODDS), expit(MOST_ODDS))
-    green, yellow, _ = channels = _chroma_and_light(small)
-    bins, prior = _binned(channels), logit(rough) + _greener(2.5 * green + yellow / 2, rough)
+    green, yellow, light = channels = _chroma_and_light(small)
+    greenness = 2.5 * green + yellow / 2
+    bins, prior = _binned(channels), logit(rough) + _greener(greenness, rough)
     odds = prior
     for _ in range(ROUNDS):
         plant = expit(odds)
         by_colour = np.log(_histogram(bins, plant) / _histogram(bins, 1 - plant))
         odds = prior + by_colour.clip(-MOST_BY_COLOUR, MOST_BY_COLOUR)[bins]
-    return _resized(ndimage.gaussian_filter(odds, 0.7), rgb.shape) > 0
+    found = ndimage.gaussian_filter(odds, 0.7) > 0
+    if found.any() and not found.all():
+        found = _trimmed(_with_lesions(found, light, rough), greenness, rough)
+    return _resized(found, rgb.shape) > 0.5

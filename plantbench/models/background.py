@@ -7,6 +7,7 @@ import numpy as np
 from plantbench.core.frozen import Frozen, Head
 from plantbench.core.plants import Plants
 from plantbench.core.shards import Shard
+from plantbench.core.split import Split
 from plantbench.core.view import View
 from plantbench.data import backgrounds
 from plantbench.engine.result import Arrays, Result
@@ -21,8 +22,8 @@ class CommonBackground(Result):
 
 
 @step
-def common_background(view: View, plants: Plants) -> CommonBackground:
-    known = np.flatnonzero(plants.are_known(view.index))
+def common_background(view: View, plants: Plants, own: Split | None) -> CommonBackground:
+    known = np.flatnonzero(plants.are_known(view.index) & (own.train if own else True))
     some = np.sort(np.random.default_rng(0).permutation(known)[:SAMPLED])
     seen = [backgrounds.seen(*plants.photo(view, i)) for i in some]
     return CommonBackground(state=backgrounds.Common.of(np.array(seen))._asdict())
@@ -54,7 +55,7 @@ class Background(Frozen):
     def features(self) -> list[Shard]:
         graph, shards = self.graph, []
         common = graph.task(common_background, f"models/{self.name}/common", 2)
-        state = common(graph.view, graph.plants).result.state
+        state = common(graph.view, graph.plants, graph.own_split).result.state
         for number, view in enumerate(graph.shard_views):
             path = f"models/{self.name}/features/{number}"
             task = graph.task(surroundings, path, graph.shard_sizes[number] * 0.008)

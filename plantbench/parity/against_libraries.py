@@ -1,7 +1,6 @@
 """The GP-LVM against GPy, resizing and smoothing against OpenCV, and the GPU against the CPU."""
 
 from collections.abc import Iterator
-from importlib.util import find_spec
 
 import numpy as np
 from sklearn.preprocessing import StandardScaler
@@ -56,9 +55,6 @@ def against_gpy(problem: Problem) -> Iterator[Check]:
 
 
 def against_opencv(problem: Problem) -> Iterator[Check]:
-    if find_spec("cv2") is None:
-        yield Check("resize, blur", "OpenCV", problem.name, None, 0, "needs the `parity` extra")
-        return
     import cv2
 
     where = f"OpenCV {cv2.__version__}", problem.name

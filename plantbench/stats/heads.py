@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.optimize import minimize_scalar
+from scipy.optimize import minimize, minimize_scalar
 from scipy.special import log_softmax
 
 from plantbench.data.splits import grouped_folds
@@ -62,22 +62,57 @@ def inner_splits(
     yield np.ones(len(y), dtype=bool), np.ones(len(y), dtype=bool)  # one image of each class
 
 
-def calibration(logits: np.ndarray, y: np.ndarray) -> tuple[float, float]:
-    """The factor on held-out logits with the least log loss, and that loss.
+def class_weights(y: np.ndarray) -> np.ndarray:
+    """For each image, so that each class counts the same. They add up to 1."""
+    return 1 / np.bincount(y)[y] / len(np.unique(y))
 
-    As in Platt's method the targets stop short of 1, so that a perfect score has a finite answer.
-    """
+
+def log_shares(y: np.ndarray, n_classes: int) -> np.ndarray:
+    """Relative to the commonest class, and 0 for one that isn't in `y`."""
+    counts = np.bincount(y, minlength=n_classes)
+    return np.log(np.where(counts > 0, counts / counts.max(), 1))
+
+
+def _log_loss(logits: np.ndarray, y: np.ndarray, weights: np.ndarray) -> float:
+    """As in Platt's method the targets stop short of 1, so that a perfect score has a best fit."""
     known = np.isfinite(logits)
-    spread = logits[known].std() + 1e-12
-    target = known / known.sum(1, keepdims=True) / (len(y) + 2)
-    target[range(len(y)), y] += (len(y) + 1) / (len(y) + 2)
+    logs = np.where(known, log_softmax(logits, axis=1), 0)
+    doubt = 1 / (len(y) + 2)
+    return -weights @ ((1 - doubt) * logs[range(len(y)), y] + doubt * logs.sum(1) / known.sum(1))
 
-    def loss(log_factor: float) -> float:
-        logs = log_softmax(logits * np.exp(log_factor) / spread, 1)
-        return -(target[known] @ logs[known]) / len(y)
 
-    best = minimize_scalar(loss, bounds=(-6, 9))
+def _spread(logits: np.ndarray) -> float:
+    return float(logits[np.isfinite(logits)].std() + 1e-12)
+
+
+def calibration(logits: np.ndarray, y: np.ndarray, balanced: bool = False) -> tuple[float, float]:
+    """The factor on held-out logits with the least log loss, and that loss."""
+    weights, spread = class_weights(y) if balanced else np.full(len(y), 1 / len(y)), _spread(logits)
+    best = minimize_scalar(
+        lambda log_factor: _log_loss(logits * np.exp(log_factor) / spread, y, weights),
+        bounds=(-6, 9),
+    )
     return float(np.exp(best.x) / spread), float(best.fun)
+
+
+def calibration_with_shares(
+    logits: np.ndarray, y: np.ndarray, shares: np.ndarray
+) -> tuple[float, np.ndarray]:
+    """For a model that takes all classes to be equally common: a factor, and what to add.
+
+    That is a multiple of the `log_shares`, since a rare class's own logits are biased too.
+    """
+    weights, (start, _) = np.full(len(y), 1 / len(y)), calibration(logits, y)
+
+    def loss(point: np.ndarray) -> float:
+        log_factor, multiple = point
+        doubted = (multiple - 1) ** 2 / (2 * len(y))  # few images can't move it far from 1
+        return (
+            _log_loss(logits * start * np.exp(log_factor) + multiple * shares, y, weights) + doubted
+        )
+
+    log_factor, multiple = minimize(loss, [0, 1], bounds=[(-6, 6), (-2, 4)]).x
+    return start * np.exp(log_factor), multiple * shares
 
 
 class Discriminant(NamedTuple):
@@ -107,10 +142,10 @@ class Discriminant(NamedTuple):
             [[each.logits(x[b]) for each in cls._path(x[a], y[a], n_classes)] for a, b in splits]
         )
         truth = np.concatenate([y[held] for _, held in splits])
-        factors, losses = zip(*(calibration(each, truth) for each in logits), strict=True)
-        best = int(np.argmin(losses))
+        best = int(np.argmin([calibration(each, truth, balanced=True)[1] for each in logits]))
+        factor, offset = calibration_with_shares(logits[best], truth, log_shares(y, n_classes))
         weights, bias = cls._path(x, y, n_classes)[best]
-        return cls(factors[best] * weights, factors[best] * bias)
+        return cls(factor * weights, factor * bias + offset)
 
     def logits(self, x: np.ndarray) -> np.ndarray:
         return x @ self.weights + self.bias
@@ -209,7 +244,8 @@ class Logistic(NamedTuple):
 
         def loss(c: float) -> float:
             held = [(cls._with(x[a], y[a], n_classes, c).logits(x[b]), y[b]) for a, b in splits]
-            return -sum(log_softmax(z, 1)[range(len(t)), t].sum() for z, t in held)
+            logits, truth = map(np.concatenate, zip(*held, strict=True))
+            return _log_loss(logits, truth, class_weights(truth))
 
         return cls._with(x, y, n_classes, min((0.03, 0.1, 0.3, 1, 3), key=loss))
 

@@ -8,6 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import Matern, WhiteKernel
 
+from plantbench.stats.metrics import balanced_accuracy
 from plantbench.stats.svm import Degenerate, Prediction, largest_nu
 
 CANDIDATES = 2000
@@ -39,30 +40,38 @@ def tune_svm(
     features: np.ndarray,
     labels: np.ndarray,
     held_out: list[np.ndarray],
-    published_ranges: bool,
+    as_published: bool,
     trials: tuple[int, int],
     seed: int,
 ) -> list[tuple[float, float]]:
-    """The (γ, ν) that were tried, best first, by accuracy pooled over the `held_out` masks."""
+    """The (γ, ν) that were tried, best first, pooled over the `held_out` masks.
+
+    As published they are judged by accuracy, and else by balanced accuracy.
+    """
     usable = [held for held in held_out if held.any() and len(np.unique(labels[~held])) > 1]
     feasible = 0.99 * min(largest_nu(part) for part in [labels, *(labels[~h] for h in usable)])
 
     def setting(point: np.ndarray) -> tuple[float, float]:
-        if published_ranges:
+        if as_published:
             gamma, nu = 1e-5 + point[0] * (0.5 - 1e-5), 1e-3 + point[1] * (0.1 - 1e-3)
             return gamma, min(nu, feasible)
         # Features are standardised, so squared distances grow with their number.
         return 10 ** (3.5 * point[0] - 2) / features.shape[1], (0.02 + 0.93 * point[1]) * feasible
 
     def accuracy(point: np.ndarray) -> float:
-        right = []
+        right, truth = [], []
         for held in usable:
             try:
                 fitted = predict(features[~held], labels[~held], features[held], *setting(point))
             except Degenerate:
                 return np.nan
             right.extend(fitted.labels == labels[held])
-        return float(np.mean(right)) if right else np.nan
+            truth.extend(labels[held])
+        if not right:
+            return np.nan
+        return float(
+            np.mean(right) if as_published else balanced_accuracy(np.array(truth), np.array(right))
+        )
 
     points, scores = maximise(accuracy, *trials, seed)
     return [setting(points[i]) for i in np.argsort(-scores, kind="stable")]

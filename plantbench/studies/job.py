@@ -36,7 +36,8 @@ class Job:
         for name in set(self.study.checks) - self.catalogue.checks.keys():
             hint = suggestion(name, list(self.catalogue.checks))
             raise InputError(f"{STUDIES[self.study.name]} lists no known check: {name!r}.{hint}")
-        return [self.catalogue.checks[name]() for name in [*self.study.checks, *extra]]
+        kinds = [self.catalogue.checks[name] for name in [*self.study.checks, *extra]]
+        return [kind() for kind in kinds if self.settings.check_data or not kind.is_of_data]
 
     @property
     def models(self) -> dict[str, type[Model]]:

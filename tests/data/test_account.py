@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 import plantbench as pb
-from plantbench.data import duplicates, images
+from plantbench.data import images
 
 FILES = [f"day{i // 2}/p{i}.jpg" for i in range(4)]
 TABLE = "file,label\n" + "".join(f"{file},{'aé'[i % 2]}\n" for i, file in enumerate(FILES))
@@ -271,19 +271,3 @@ def test_large_images_are_decoded_one_at_a_time(days, monkeypatch):
     assert threading.current_thread() not in threads()
     monkeypatch.setattr(images, "MOST_SIDE_BY_SIDE", 100 * 80 - 1)
     assert threads() == {threading.current_thread()}
-
-
-def test_the_search_of_a_large_set_finds_the_copies_that_the_full_one_does(real_data, monkeypatch):
-    data = pb.load_dataset(real_data / "tomato")
-    originals = duplicates._thumbnails(data, data.column("file"))
-    noise = np.random.default_rng(0).normal(0, 2, originals[::6].shape)
-    relit = (originals[::6, ::-1] * 1.1 + noise).clip(0, 255).astype("uint8")
-
-    def found():
-        a, b, alike = duplicates.likeness(np.concatenate([originals, relit]))
-        return np.sum((a >= len(originals)) & (b == 6 * (a - len(originals))) & (alike > 0.6))
-
-    full = found()
-    for name, value in {"ALL_AGAINST_ALL": 0, "PER_LANDMARK": 20}.items():
-        monkeypatch.setattr(duplicates, name, value)
-    assert found() >= 0.98 * full > 0.9 * len(relit)

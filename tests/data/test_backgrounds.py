@@ -4,7 +4,7 @@ import pytest
 import plantbench as pb
 from plantbench.checks.planted.steps import Artefact, Reduced
 from plantbench.core.view import View
-from plantbench.data import backgrounds, masks
+from plantbench.data import artefacts, backgrounds, masks
 
 
 def test_the_description_of_a_background_has_nothing_of_the_plant(leaves):
@@ -34,9 +34,7 @@ def test_a_swap_keeps_the_plant_and_nothing_of_the_donors(leaves):
 def test_an_artefact_leaves_the_plant_alone(leaves, kind):
     data = pb.load_dataset(leaves)
     for seed, (image, mask) in enumerate(zip(data.images[::9], data.masks[::9], strict=True)):
-        marked = backgrounds.with_artefact(
-            image, kind, backgrounds.artefact_region(kind, mask > 0, seed)
-        )
+        marked = artefacts.painted(image, kind, artefacts.region(kind, mask > 0, seed))
         changed = (marked != image).any(-1)
         assert changed.sum() >= 100
         assert not changed[mask > 0].any()

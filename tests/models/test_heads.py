@@ -80,3 +80,20 @@ def test_a_patchs_concepts_do_not_depend_on_other_patches():
     np.testing.assert_allclose(
         concepts.firing(maps[:1], learned), concepts.firing(maps, learned)[:1], atol=1e-5
     )
+
+
+@pytest.mark.parametrize("kind", [heads.Discriminant, heads.Logistic, Subspaces])
+def test_probabilities_of_a_rare_class_are_calibrated(kind):
+    """Of the images that are given some chance of it, that share are it."""
+    sizes = {"code_size": 2, "classes_each": 2, "routes": 1} if kind is Subspaces else {}
+    given, truth = [], []
+    for rng in map(np.random.default_rng, range(6)):
+        y = (np.arange(4600) % 20 == 0).astype(int)
+        x = rng.normal(size=(len(y), 20)) + 0.5 * y[:, None]
+        model = kind.fit(x[:600], y[:600], np.arange(600), 2, 0, **sizes)
+        given.append(softmax(model.logits(x[600:]), axis=1)[:, 1])
+        truth.append(y[600:])
+    given, truth = np.concatenate(given), np.concatenate(truth)
+    for low, high in [(0, 0.1), (0.1, 0.4), (0.4, 1)]:
+        chosen = (low <= given) & (given < high)
+        assert given[chosen].mean() == pytest.approx(truth[chosen].mean(), abs=0.08)

@@ -108,7 +108,7 @@ def test_queued_steps_train_like_single_ones_and_pass_on_a_fault(monkeypatch):
     for on_gpu in (False, True):
         monkeypatch.setattr(training, "gpu_available", lambda on_gpu=on_gpu: on_gpu)
         model = training.built(head.build, (SMALL, 2, 1e-4), 0)
-        stopping = training.EarlyStopping(lambda: batches(9), 9)
+        stopping = training.EarlyStopping(lambda m: training.mean_scores(m, batches(9), False), 9)
         histories.append(training.train(model, batches, 3, NO_CHECKPOINT, stopping, anneal=True))
     assert model.history.epoch == [0]  # it went through `fit`
     np.testing.assert_allclose(*histories, rtol=1e-3)
@@ -140,7 +140,7 @@ def test_reused_and_resumed_models_train_exactly_like_new_ones():
     data = rng.random((20, 2, 2, 32), dtype="float32"), rng.integers(2, size=20)
 
     def fit(seed, checkpoint=NO_CHECKPOINT):
-        stopping = training.EarlyStopping(lambda: [data], 9)
+        stopping = training.EarlyStopping(lambda m: training.mean_scores(m, [data], False), 9)
         batches = partial(training.shuffled_batches, *data, 8, seed)
         with training.initialised(head.build, (SMALL, 2, 1.5e-3), seed) as model:
             training.train(model, batches, 4, checkpoint, stopping, anneal=True)
@@ -198,7 +198,9 @@ def test_early_stopping_ends_after_its_patience_with_the_best_epochs_weights():
     x = np.random.default_rng(0).random((16, 2, 2, 32), dtype="float32")
     y = np.arange(16) % 2
     model = training.built(head.build, (SMALL, 2, 1.5e-3), 0)
-    contrary = training.EarlyStopping(lambda: [(x, 1 - y)], patience=3)
+    contrary = training.EarlyStopping(
+        lambda m: training.mean_scores(m, [(x, 1 - y)], False), patience=3
+    )
     history = training.train(model, lambda _: [(x, y)] * 5, 50, NO_CHECKPOINT, contrary)
     assert len(history) == history[:, 2].argmin() + 4 < 50
     model.reset_metrics()

@@ -17,7 +17,7 @@ pytestmark = pytest.mark.xdist_group("audit")
 SETTINGS = (
     PIXEL_MODELS
     | TINY_NETWORK
-    | {"models": ["tiny", "pca"], "cv.folds": 3, "find_plant": "colour", "training.epochs": 8}
+    | {"models": ["tiny", "pca"], "cv.folds": 3, "check_data": True, "training.epochs": 8}
 )
 
 
@@ -29,7 +29,7 @@ def clean(tmp_path_factory):
 @pytest.fixture(scope="module")
 def done(clean, tmp_path_factory):
     planted = {
-        "planted": {"artefacts": ["tag"], "rates": [1.0], "explained": 2},
+        "planted": {"artefacts": ["tag", "darker"], "rates": [1.0], "explained": 2},
         "explain.samples": 8,
     }
     return pb.run("audit", clean, tmp_path_factory.mktemp("run"), settings=SETTINGS | planted).out
@@ -52,6 +52,15 @@ def test_a_planted_tag_is_leaned_on_and_its_images_are_found(done):
         scores["tag_100.on_artefact.integrated_gradients"]
         > 3 * scores["tag_100.on_artefact.chance"]
     )
+
+
+def test_a_planted_cue_is_leaned_on_and_looked_for_in_no_map(done):
+    scores = metrics_of(done)["tiny"]
+    assert scores["darker_100.lean"] > 0.5
+    assert [name for name in scores.index if "darker" in name] == [
+        "darker_100.lean",
+        "darker_100.lean_margin",
+    ]
 
 
 def test_each_steps_numbers_are_as_they_were(done, request):
@@ -100,7 +109,7 @@ def test_tomato_gives_its_label_away(real_data, tmp_path):
         "models": ["background"],
         "cv.folds": 2,
         "audit.permutations": 199,
-        "find_plant": "colour",
+        "look_with": "colour",
     }
     scores = metrics_of(pb.run("audit", real_data / "tomato", tmp_path, settings=settings).out)[
         "background"

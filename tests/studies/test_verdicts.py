@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image, ImageFilter
-from support import result, tasks_of
+from support import PIXEL_MODELS, ROOT, metrics_of, result, tasks_of
 
 import plantbench as pb
 from plantbench.checks.explanations.scoring import RANDOMISED, SCORES, Attributions
@@ -21,7 +21,7 @@ SETTINGS = {
     "models": ["colours", "majority"],
     "model.colours": {"factory": "tiny_models:extremes", "kind": "extractor", "size": 64},
     "cv.usual_folds": 3,
-    "find_plant": "colour",
+    "look_with": "colour",
     "audit": {"permutations": 499, "ranked": 1},
     "planted.artefacts": [],
 }
@@ -117,8 +117,67 @@ def test_an_audit_trains_on_none_of_the_datas_own_test_images(tmp_path):
     assert set(result(out, "planted/tag_100/labels")["file"]) == set(table.file[20:])
 
 
+def test_no_fit_of_an_audit_changes_with_its_own_test_images(tmp_path):
+    table = pd.read_csv(dealt(tmp_path / "data", 40, on_blue) / "labels.csv")
+    table["split"] = np.where(table.index < 12, "test", "train")
+    table.to_csv(tmp_path / "data/labels.csv", index=False)
+
+    def learned():
+        settings = PIXEL_MODELS | {"models": ["gplvm"], "check_data": True, "cv.folds": None}
+        out, _ = audit(tmp_path / "data", **settings)
+        common = result(out, "models/background/common")["state_pattern"]
+        return common, result(out, "models/gplvm/n_components")["scores"]
+
+    before = learned()
+    for file in table.file[:12]:
+        Image.open(tmp_path / "data" / file).point(lambda v: 255 - v).save(tmp_path / "data" / file)
+    np.testing.assert_equal(learned(), before)
+
+
+def twice(folder, count, told):
+    """Two shots of each plant, which share nothing but their colour. The labels mean nothing."""
+    rng, rows = np.random.default_rng(0), []
+    folder.mkdir()
+    for plant in range(count):
+        colour = rng.uniform(60, 200, 3)
+        for shot in range(2):
+            pixels = rng.normal(colour, 12, (32, 32, 3)).clip(0, 255).astype("uint8")
+            Image.fromarray(pixels).save(folder / f"{plant}-{shot}.png")
+            rows.append({"file": f"{plant}-{shot}.png", "label": "ab"[plant % 2], "group": plant})
+    table = pd.DataFrame(rows)
+    table.drop(columns=[] if told else "group").to_csv(folder / "labels.csv", index=False)
+    return folder
+
+
+@pytest.mark.parametrize("told", [False, True])
+def test_without_groups_any_study_shows_the_score_with_look_alikes_together(tmp_path, told):
+    settings = {"models": ["remembers"], "look_with": "colour", "cv.repeats": 1}
+    settings["plugins"] = [str(ROOT / "tests/remembering.py")]
+    out = pb.run(
+        "factors", twice(tmp_path / "data", 70, told), tmp_path / "out", settings=settings
+    ).out
+    assert ("No groups were given" in (out / "report.html").read_text()) != told
+    assert {"background", "acquisition"} < set(pd.read_csv(out / "verdicts.csv").check)
+    scores = metrics_of(out)["remembers"]
+    if told:
+        assert "look_alike_balanced_accuracy" not in scores
+    else:
+        assert scores["balanced_accuracy_low"] > 0.7 > scores["look_alike_balanced_accuracy"]
+
+
+def test_predict_flags_what_is_unlike_the_training_images(leaves, field, tmp_path):
+    out = pb.run(
+        "factors", leaves, tmp_path / "out", settings=PIXEL_MODELS | {"models": ["pca"]}
+    ).out
+    Image.new("RGB", (64, 64), "white").save(tmp_path / "blank.png")
+    strangers = pb.predict(out, [tmp_path / "blank.png", field / "images"], maps=False)
+    new = pb.predict(out, write_leaves(tmp_path / "new", seed=1) / "images", maps=False)
+    assert strangers.unknown.all()
+    assert new.unknown.mean() <= 0.07
+
+
 def test_shuffled_labels_keep_a_group_together(leaves, tmp_path):
-    settings = {"models": ["majority"], "shuffle_labels": True, "cv.repeats": 1}
+    settings = PIXEL_MODELS | {"models": ["majority"], "shuffle_labels": True}
     rows = pd.read_csv(
         pb.run("factors", leaves, tmp_path, settings=settings).out / "predictions.csv"
     )
@@ -152,7 +211,7 @@ def test_an_explanation_is_trusted_only_if_it_clearly_beats_the_edge_detector(le
 
 
 def giveaway(x, label, group, test=None, seed=0):
-    own = [] if test is None else [Split(train=~test, test=test)]
+    own = None if test is None else Split(train=~test, test=test)
     return Permutations(499, 0.01, seed, own).test(x, label >= 0, Truth(label, group))
 
 

@@ -152,7 +152,7 @@ def _queued(model: keras.Model, batches: Iterable[Batch], training: bool) -> np.
     return np.array([scores.pop("loss"), *scores.values()], dtype=float)
 
 
-def _mean_scores(model: keras.Model, batches: Iterable[Batch], training: bool) -> np.ndarray:
+def mean_scores(model: keras.Model, batches: Iterable[Batch], training: bool) -> np.ndarray:
     """The loss and the model's one metric."""
     batches = ((scaled(inputs), scaled(targets)) for inputs, targets in batches)
     if gpu_available():
@@ -169,7 +169,7 @@ def _mean_scores(model: keras.Model, batches: Iterable[Batch], training: bool) -
 
 
 class EarlyStopping(NamedTuple):
-    batches: Callable[[], Iterable[Batch]]  # for validation
+    scores: Callable[[keras.Model], np.ndarray]  # its loss and metric on the validation images
     patience: int  # epochs
     by_metric: bool = False  # the highest wins, and the loss only breaks ties
 
@@ -207,13 +207,13 @@ def train(
             break
         if anneal:
             model.optimizer.learning_rate = first_rate * (1 + np.cos(np.pi * epoch / epochs)) / 2
-        row = _mean_scores(model, batches(epoch), training=True)
+        row = mean_scores(model, batches(epoch), training=True)
         if not np.isfinite(row).all():
             raise FloatingPointError(
                 f"training diverged in epoch {epoch + 1}; lower the learning rate"
             )
         if stopping:
-            row = np.r_[row, _mean_scores(model, stopping.batches(), training=False)]
+            row = np.r_[row, stopping.scores(model)]
         history.append(row)
         if stopping and stopping.best(history) == epoch:
             best = flat_weights(model)

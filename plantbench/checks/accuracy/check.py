@@ -78,10 +78,9 @@ def _pairs(data: DatasetResults, leads: dict[tuple[str, str], Lead]) -> Table:
 
 
 def _protocol(data: DatasetResults, protocol: str) -> Iterator[Block]:
-    rules = (
-        "Groups stay together, and everything is fitted to the training images alone. Only the "
-        "label-free choice of image and model size saw all images."
-    )
+    rules = "Groups stay together, and everything is fitted to the training images alone."
+    if not data.about["own_split"]:
+        rules += " Only the label-free choice of image and model size saw all images."
     if leaks := data.leaks(protocol):
         rules = f"Don't quote these as the accuracy on new images: {listed(leaks)}."
     language = "R" if data.run["protocols"][protocol]["engine"] == "r" else "Python"

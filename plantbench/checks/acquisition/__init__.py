@@ -1,1 +1,1 @@
-"""Does the way in which the images were taken give the label away, and does a model use that?"""
+"""Does the way the images were taken give the label away?"""

@@ -1,4 +1,4 @@
-"""Each image's cues, the test of those alone, and images that have another's cues."""
+"""Each image's cues, and the test of those alone."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,12 +6,11 @@ from typing import Annotated
 
 import numpy as np
 
-from plantbench.checks.exchange import Donors, Exchanged, Following, judged
 from plantbench.checks.giveaway import LEAST_USABLE, Giveaway, Permutations
 from plantbench.core.labels import Truth
 from plantbench.core.plants import Plants
 from plantbench.core.rows import Rows
-from plantbench.core.verdict import Answer, flag
+from plantbench.core.verdict import flag
 from plantbench.core.view import View
 from plantbench.data import acquisition
 from plantbench.data.dataset import LARGEST_INPUT
@@ -65,11 +64,7 @@ class CueTest(Giveaway):
         return [x for x in self.telling if x in possible] or (possible if self.telling else [])
 
 
-class CueFollowing(Following):
-    place = "cue_reliance"
-
-
-def _at_its_own_size(view: View, i: int) -> np.ndarray:
+def at_its_own_size(view: View, i: int) -> np.ndarray:
     """But no larger than any model takes it."""
     image = view.image(i)
     scale = LARGEST_INPUT / max(image.shape)
@@ -83,7 +78,7 @@ def cues(view: View, plants: Plants) -> Cues:
     sharpness, plant_sharpness, noise, plant_noise = np.full((4, len(view)), np.nan)
     light, plant_light = np.full((2, len(view), 3), np.nan)
     for i in np.flatnonzero(plants.are_known(view.index)).tolist():
-        image = _at_its_own_size(view, i)
+        image = at_its_own_size(view, i)
         plant = framed(plants.mask(view.row(i)), image.shape[:2])
         if plant.any() and not plant.all():
             clear = acquisition.clear_of(plant)
@@ -140,6 +135,8 @@ def _plant_follows(around: np.ndarray, on_plant: np.ndarray, truth: Truth) -> bo
     """From class to class. A camera changes both alike, where a backdrop changes only the first."""
     around, on_plant = (values.reshape(len(truth.label), -1) for values in (around, on_plant))
     known = ~np.isnan(around).any(axis=1)
+    if known.mean() < LEAST_USABLE:
+        return False
     label, around, on_plant = truth.label[known], around[known], on_plant[known]
     first, second = (
         class_means(values - values.mean(axis=0), label, truth.n_classes)[label]
@@ -154,23 +151,32 @@ def _plant_follows(around: np.ndarray, on_plant: np.ndarray, truth: Truth) -> bo
     )
 
 
+def _unsure(found: Cues, truth: Truth, rows: np.ndarray) -> list[str]:
+    """The kinds of cue that the plant itself doesn't bear out, in these images."""
+    witnesses = {
+        LIGHT: (found.light, found.plant_light),
+        SHARPNESS: (found.sharpness, found.plant_sharpness),
+        NOISE: (found.noise**2, found.plant_noise**2),
+    }
+    some = Truth(truth.label[rows], truth.group[rows])
+    return [
+        name
+        for name, (around, on_plant) in witnesses.items()
+        if not _plant_follows(around[rows], on_plant[rows], some)
+    ]
+
+
 @step
 def cue_test(shards: Sequence[Cues], truth: Truth, permutations: Permutations) -> CueTest:
     """Each kind of cue alone, and all together, against the best of them in each shuffle."""
     found, everyone = Cues.in_order(shards), np.ones(len(truth.label), dtype=bool)
     families = _families(found, permutations.seed)
     unmeasured = bool(np.mean(~np.isnan(found.sharpness)) < LEAST_USABLE)
-    witnesses = {
-        LIGHT: (found.light, found.plant_light),
-        SHARPNESS: (found.sharpness, found.plant_sharpness),
-        NOISE: (found.noise**2, found.plant_noise**2),
-    }
-    unsure = [
-        name
-        for name, (around, on_plant) in witnesses.items()
-        if name in families and not _plant_follows(around, on_plant, truth)
-    ]
-    if len(sure := [x for name, x in families.items() if name not in unsure]) > 1:
+    unsure = [name for name in _unsure(found, truth, everyone) if name in families]
+    # What is chosen by the labels may not depend on an own split's test images.
+    chosen_on = permutations.own_split.train if permutations.own_split else everyone
+    left_out = _unsure(found, truth, chosen_on)
+    if len(sure := [x for name, x in families.items() if name not in left_out]) > 1:
         families[ALL] = np.hstack(sure)
     tests = {name: permutations.test(x, everyone, truth) for name, x in families.items()}
     doubtful = [name for name in unsure if tests[name].answer == "yes"]
@@ -201,73 +207,3 @@ def cue_test(shards: Sequence[Cues], truth: Truth, permutations: Permutations) -
         unmeasured=unmeasured,
         doubtful=doubtful,
     )
-
-
-@step
-def cue_swaps(
-    view: View, plants: Plants, shards: Sequence[Cues], test: CueTest, donors: Donors
-) -> Exchanged:
-    """Images with their donors' values of the cues that give the label away."""
-    found, kinds = Cues.in_order(shards), test.imitated
-    rng, usable = np.random.default_rng(donors.seed), np.full(len(view), bool(kinds))
-    if {SHARPNESS, NOISE, LIGHT} & set(kinds):
-        usable = ~np.isnan(found.sharpness)
-    # Models get large images reduced, and JPEG's blocks shrink with them.
-    reduction = np.maximum(1, found.size.max(axis=1) / LARGEST_INPUT)
-    size = found.size / reduction[:, None]
-    if kinds == [JPEG]:
-        usable = reduction == 1
-
-    def like(donor: int, i: int, image: np.ndarray) -> np.ndarray:
-        if SHARPNESS in kinds:
-            outline = acquisition.outline_of(image, framed(plants.mask(i), image.shape[:2]))
-            image = acquisition.with_sharpness(image, outline, found.sharpness[donor])
-        if LIGHT in kinds:
-            image = acquisition.with_light(image, found.light[i], found.light[donor])
-        if SIZE in kinds:
-            image = acquisition.with_scale(image, size[donor] / size[i])
-        if NOISE in kinds:
-            image = acquisition.with_noise(image, found.noise[i], found.noise[donor], rng)
-        if JPEG in kinds and reduction[i] == 1:
-            image = acquisition.with_coarseness(image, found.coarseness[i], found.coarseness[donor])
-        return framed(image, plants.shape)
-
-    chosen = np.array(list(donors.chosen(usable)), dtype=int).reshape(-1, 3)
-    original, within, between = np.empty((3, len(chosen), *plants.shape, 3), dtype=np.uint8)
-    for row, (i, alike, unlike) in enumerate(chosen):
-        image = _at_its_own_size(view, i)
-        original[row] = framed(image, plants.shape)
-        within[row], between[row] = like(alike, i, image), like(unlike, i, image)
-    return Exchanged(
-        index=chosen[:, 0], donors=chosen[:, 1:], original=original, within=within, between=between
-    )
-
-
-@step
-def cue_reliance(
-    made: Sequence[Exchanged],
-    predicted: Sequence[np.ndarray],
-    test: CueTest,
-    truth: Truth,
-    alpha: float,
-) -> CueFollowing:
-    images, found = sum(len(each.index) for each in made), judged(made, predicted, truth, alpha)
-    if found is None:
-        # A cue that says nothing about the label can't have been learned from these images.
-        answer: Answer = "no" if test.answer == "no" else "unknown"
-        measures = flag("uses_acquisition", answer)
-        return CueFollowing(images=0, answer=answer, doubt="nothing to exchange", measures=measures)
-    answer = found.answer
-    if answer == "no" and not set(test.telling) & set(IMITABLE):
-        answer = "unknown"  # a camera may show in ways that aren't imitated
-    original, within, between = found.accuracies
-    figures = {
-        "cue_accuracy_original": original,
-        "cue_accuracy_within": within,
-        "cue_accuracy_between": between,
-        "cue_loss": found.loss,
-        "cue_loss_margin": found.margin,
-        "cue_p": found.p,
-    }
-    measures = figures | flag("uses_acquisition", answer)
-    return CueFollowing(images=images, answer=answer, doubt=found.doubt, measures=measures)

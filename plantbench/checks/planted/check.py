@@ -14,6 +14,7 @@ from plantbench.core.check import Check
 from plantbench.core.experiment import Experiment
 from plantbench.core.results import DatasetResults
 from plantbench.core.words import listed, percent
+from plantbench.data.artefacts import WORDS
 from plantbench.engine.task import Task
 from plantbench.models.latent.model import Factors
 
@@ -22,7 +23,8 @@ LEGEND = Markup(
     "An artefact was planted in some images of one class ({}), and each model was trained again, "
     "on at most {} images. <b>Lean</b>: how many more of the other classes' test images get that "
     "class when they are given the artefact. <b>AUROC</b>: how well the ranking by relevance off "
-    "the plant picks out the affected test images, which it can do only if the model leans."
+    "the plant picks out the affected test images, which it can do only if the model leans. "
+    "A cue that changes the whole image has no place to be found in."
 )
 
 
@@ -35,7 +37,7 @@ class Outcome(NamedTuple):
 
     @property
     def title(self) -> str:
-        return f"{self.artefact} in {self.rate:.0%}"
+        return f"{self.artefact.replace('_', ' ')} in {self.rate:.0%}"
 
     @property
     def lean(self) -> float:
@@ -90,7 +92,7 @@ class Planted(Check):
         fooled = list(_fooled(_outcomes(data)))
         if fooled:
             models = [
-                f"{data.title(each.model)} ({each.lean:.0%}, by a {each.artefact})"
+                f"{data.title(each.model)} ({each.lean:.0%}, by {WORDS[each.artefact]})"
                 for each in fooled
             ]
             yield (

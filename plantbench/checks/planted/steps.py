@@ -11,7 +11,7 @@ from plantbench.core.labels import Truth
 from plantbench.core.predictor import Attributable, Predictor
 from plantbench.core.settings import MethodOptions
 from plantbench.core.view import Photo, Transform, View
-from plantbench.data import backgrounds
+from plantbench.data import artefacts
 from plantbench.data.masks import plant_in
 from plantbench.data.preprocess import framed
 from plantbench.engine.task import gpu_step
@@ -39,11 +39,18 @@ class Artefact(Transform):
     affected: Sequence[bool]  # by row
     seeds: Sequence[int]
 
+    @property
+    def is_everywhere(self) -> bool:
+        """Then no map can point to it."""
+        return self.kind in artefacts.CUES
+
     def region(self, photo: Photo, row: int) -> np.ndarray:
-        return backgrounds.artefact_region(self.kind, plant_in(*photo), self.seeds[row])
+        return artefacts.region(self.kind, plant_in(*photo), self.seeds[row])
 
     def planted_in(self, photo: Photo, row: int) -> np.ndarray:
-        return backgrounds.with_artefact(photo.image, self.kind, self.region(photo, row))
+        if self.is_everywhere:
+            return artefacts.with_cue(photo.image, self.kind, self.seeds[row])
+        return artefacts.painted(photo.image, self.kind, self.region(photo, row))
 
     def apply(self, photo: Photo, row: int) -> Photo:
         return photo._replace(image=self.planted_in(photo, row)) if self.affected[row] else photo
@@ -86,7 +93,7 @@ def _shares_on_artefact(
 def planted_trial(
     predictor: Predictor,
     predicted: np.ndarray,
-    examined: OffPlant,
+    examined: OffPlant | None,
     clean: View,
     artefact: Artefact,
     target: int,
@@ -102,12 +109,10 @@ def planted_trial(
     marked = predictor.predict(artefact.planted_in(clean.photo(i), i) for i in others).predicted
     drawn = (marked == target).astype(float) - (predicted[is_other] == target)
     lean = mean_over_groups(drawn, truth.group[others])
-    figures = {
-        "lean": lean.value,
-        "lean_margin": lean.margin,
-        "ranking_auroc": auroc(affected[examined.index], examined.suspicion()),
-    }
-    index = tested[affected[tested]][:explained]
-    if isinstance(predictor, Attributable) and len(index):
-        figures |= _shares_on_artefact(predictor, clean, artefact, index, target, methods)
+    figures = {"lean": lean.value, "lean_margin": lean.margin}
+    if examined is not None:
+        figures["ranking_auroc"] = auroc(affected[examined.index], examined.suspicion())
+        index = tested[affected[tested]][:explained]
+        if isinstance(predictor, Attributable) and len(index):
+            figures |= _shares_on_artefact(predictor, clean, artefact, index, target, methods)
     return Trial(affected=int(affected[tested].sum()), tested=len(tested), measures=figures)

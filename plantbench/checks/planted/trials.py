@@ -3,18 +3,19 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Annotated, Literal
+from typing import Annotated, Self
 
 import numpy as np
-from pydantic import Field, PositiveInt
+from pydantic import Field, PositiveInt, model_validator
 
 from plantbench.checks.explanations.methods import with_steps
 from plantbench.checks.planted.steps import Artefact, Reduced, Trial, planted_trial
 from plantbench.checks.suspects.check import examined
 from plantbench.core.experiment import Experiment
 from plantbench.core.graph import Graph
-from plantbench.core.settings import CrossValidation, SettingsTable, Width
+from plantbench.core.settings import CrossValidation, SettingsTable, Width, refuse_unknown
 from plantbench.core.view import View
+from plantbench.data.artefacts import WORDS
 from plantbench.data.dataset import LARGEST_INPUT, Dataset
 from plantbench.engine.task import Task
 from plantbench.errors import InputError
@@ -25,11 +26,16 @@ TEST_SHARE, PATH_STEPS = 0.35, 32
 class PlantedSettings(SettingsTable):
     key = "planted"
 
-    artefacts: list[Literal["tag", "tint"]] = Field(default=["tag", "tint"])
-    rates: list[Width] = Field(default_factory=lambda: [0.1, 0.25, 0.5, 0.75, 1.0])
+    artefacts: list[str] = Field(default_factory=lambda: list(WORDS))
+    rates: list[Width] = Field(default_factory=lambda: [0.25, 0.5, 1.0])
     label: str | None = None
     images: Annotated[int, Field(ge=20)] = 2000
     explained: PositiveInt = 16
+
+    @model_validator(mode="after")
+    def _known_artefacts(self) -> Self:
+        refuse_unknown("artefact", self.artefacts, list(WORDS))
+        return self
 
     def trials(self) -> dict[str, tuple[str, float]]:
         """Each one's kind of artefact and rate, by its name."""
@@ -82,7 +88,7 @@ def trial_tasks(whole: Experiment, name: str, kind: str, rate: float) -> Iterato
         yield whole.models[model.name].finding(planted_trial, seconds, place=place)(
             model.predictor(fold),
             model.fit(fold).result.predicted,
-            examined(model, fold, len(some)).result,
+            None if artefact.is_everywhere else examined(model, fold, len(some)).result,
             View.of(some).transformed(reduced),
             artefact,
             graph.classes.index(target),

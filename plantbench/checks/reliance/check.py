@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from plantbench.checks.exchange import LARGE_LOSS, Donors, donors_for_tests, predicted_on
+from plantbench.checks.exchange import LARGE_LOSS, Donors, donors_for_tests, predicted_on, table_row
 from plantbench.checks.reliance import steps
 from plantbench.checks.reliance.steps import VARIANTS, SwapPictures, Swaps, SwapScores
 from plantbench.checks.settings import AuditSettings
@@ -12,9 +12,9 @@ from plantbench.core.experiment import Experiment
 from plantbench.core.graph import Graph
 from plantbench.core.results import DatasetResults
 from plantbench.core.verdict import Verdict
-from plantbench.core.words import p_text, percent
 from plantbench.engine.result import Result
 from plantbench.engine.task import Task
+from plantbench.models.background import Background
 
 NAME = "uses_background"
 VARIANT_TITLES = ("As it is", "Swapped within the class", "Swapped between classes", "Blanked")
@@ -64,15 +64,10 @@ def _tested(data: DatasetResults) -> dict[str, SwapScores]:
     return {model: scores for model, scores in data.main(SwapScores).items() if scores.measures}
 
 
-def _row(title: str, found: dict[str, float]) -> list[str]:
-    loss = f"{100 * found['swap_loss']:.1f} ± {100 * found['swap_loss_margin']:.1f}"
-    accuracies = [percent(found[f"accuracy_{variant}"]) for variant in VARIANTS]
-    return [title, *accuracies, loss, p_text(found["swap_p"])]
-
-
 class Reliance(Check):
     name = "reliance"
     tables = (AuditSettings,)
+    baselines = (Background.name,)
     needs_strict_protocol = True
 
     def tasks(self, experiment: Experiment) -> Iterator[Task[Result]]:
@@ -99,8 +94,9 @@ class Reliance(Check):
 
         if not (found := _tested(data)):
             return
-        rows = [_row(data.title(model), scores.measures) for model, scores in found.items()]
-        yield Heading("Do the models use that?")
+        names = [f"accuracy_{variant}" for variant in VARIANTS]
+        rows = [table_row(data.title(m), each.measures, names, "swap") for m, each in found.items()]
+        yield Heading("Do the models use the background?")
         yield NamedTable("reliance", Table(["Model", *VARIANT_TITLES, "Loss (points)", "p"], rows))
         first = next(iter(found.values()))
         yield Paragraph(

@@ -8,7 +8,7 @@ from plantbench.checks.shortcut.steps import Segmentation, ShortcutTest, segment
 from plantbench.core.blocks import Block, Heading, Plot
 from plantbench.core.check import Check
 from plantbench.core.experiment import Experiment
-from plantbench.core.results import DatasetResults
+from plantbench.core.results import DatasetResults, R, path_of
 from plantbench.core.verdict import Verdict
 from plantbench.core.words import Citation
 from plantbench.engine.result import Result
@@ -22,6 +22,12 @@ OJALA = Citation(
     "Ojala M, Garriga GC (2010). Permutation tests for studying classifier performance. "
     "Journal of Machine Learning Research 11:1833-1863.",
 )
+
+
+def _found(data: DatasetResults, kind: type[R]) -> list[R]:
+    """It lies with the model `background`, which need not be one of the job's."""
+    paths = [path_of(protocol, Background.name, kind.place) for protocol in data.job.protocols]
+    return [found for path in paths if (found := data.one(kind, path))]
 
 
 def _verdict(data: DatasetResults, test: ShortcutTest) -> Verdict:
@@ -70,29 +76,28 @@ class Shortcut(Check):
     name = "shortcut"
     tables = (AuditSettings,)
     citations = (OJALA,)
-    baselines = (Background.name,)
-    needs_strict_protocol = True
+    is_of_data = True
 
     def tasks(self, experiment: Experiment) -> Iterator[Task[Result]]:
-        graph, settings = experiment.graph, experiment.job.table(AuditSettings)
-        for model in experiment.of_kind(Background):
-            yield model.finding(segmentation, 8)(graph.view, graph.plants, graph.plant_weights)
-            test = model.finding(shortcut_test, graph.n_images * settings.permutations * 2e-6)
-            yield test(model.features, graph.truth, permutations_for(graph))
+        graph, permutations = experiment.graph, permutations_for(experiment.graph)
+        model = Background(graph, Background.name)
+        yield model.finding(segmentation, 8)(graph.view, graph.plants, graph.backbone)
+        test = model.finding(shortcut_test, graph.n_images * permutations.count * 2e-6)
+        yield test(model.features, graph.truth, permutations)
 
     def verdicts(self, data: DatasetResults) -> Iterator[Verdict]:
-        for test in data.main(ShortcutTest).values():
+        for test in _found(data, ShortcutTest):
             yield _verdict(data, test)
 
     def section(self, data: DatasetResults) -> Iterator[Block]:
         from plantbench.checks.shortcut import figures
 
         settings = data.job.table(AuditSettings)
-        for masks in data.main(Segmentation).values():
-            title = "The masks that everything below rests on"
+        for masks in _found(data, Segmentation):
+            title = "The masks that the checks rest on"
             yield Heading("Where is the plant?")
             yield Plot("masks", figures.masks(masks), title, _masks_caption(data, masks))
-        for test in data.main(ShortcutTest).values():
+        for test in _found(data, ShortcutTest):
             if test.observed is None:
                 continue
             yield Heading("Do the images give the label away?")
@@ -107,7 +112,7 @@ class Shortcut(Check):
 
     def methods(self, data: DatasetResults) -> Iterator[str]:
         settings = data.job.table(AuditSettings)
-        for test in data.main(ShortcutTest).values():
+        for test in _found(data, ShortcutTest):
             if len(test.shuffled):
                 yield (
                     "A kernel ridge classifier of the background alone was tested against "

@@ -21,8 +21,8 @@ from plantbench.models.latent.embedding import (
     Encoder,
     Search,
     Size,
+    Survey,
     embedded,
-    training_rows,
 )
 from plantbench.models.latent.model import SearchedFactors, search_path
 from plantbench.models.vgg16_paper.algorithm.backbone import Backbone
@@ -55,7 +55,7 @@ def autoencoder(
     encoded: np.ndarray,
     backbone: Backbone,
     size: Size,
-    split: Split | None,
+    split: Split,
     decoder_width: float,
     learning_rate: float,
     epochs: int,
@@ -67,7 +67,7 @@ def autoencoder(
     from plantbench.backends.keras import training
     from plantbench.models.cae import algorithm
 
-    train = training_rows(len(pixels), split)
+    train = split.train
     inputs, images = encoded[train], network_input(pixels[train], backbone.size)
     architecture = backbone, size[CODE_SIZE], decoder_width, learning_rate
     with training.initialised(algorithm.build, architecture, seed) as model:
@@ -76,9 +76,9 @@ def autoencoder(
         encoder, decoder = model.layers
         encode = partial(algorithm.codes, encoder)
         features = embedded(encoded, train, encode(inputs), encode)
-        if split is None:
+        if isinstance(split, Survey):
             variance = partial(algorithm.decoded_variance, decoder)
-            maps, weights = variance_maps(features, variance, DECODED_SAMPLES), np.empty(0)
+            maps, weights = variance_maps(features[train], variance, DECODED_SAMPLES), np.empty(0)
         else:
             maps, weights = None, training.flat_weights(encoder)
     # A short fit is judged by its last half, since it starts far from where it ends.
@@ -127,7 +127,7 @@ class Autoencoder(OnTrunk, SearchedFactors):
     )
 
     def candidate(
-        self, path: str, size: Size, split: Split | None, seed: int
+        self, path: str, size: Size, split: Split, seed: int
     ) -> Task[AutoencoderCandidate]:
         settings, networks = self.job.table(AutoencoderSettings), self.job.networks
         each = BLOCK5_SECONDS * networks.width**2 + DECODER_SECONDS * settings.decoder_width**2
@@ -175,7 +175,7 @@ class Autoencoder(OnTrunk, SearchedFactors):
             narrowed = f" with {settings.decoder_width:g} of the published decoder's width"
         yield (
             f"A convolutional autoencoder{narrowed} was trained for {settings.epochs} epochs, its "
-            "code size chosen on all images, without labels, among "
+            f"code size chosen on {cls.surveyed(data)}, without labels, among "
             f"{', '.join(map(str, settings.code_sizes))}."
         )
         yield from super().methods(data, name)

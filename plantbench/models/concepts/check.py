@@ -20,8 +20,8 @@ class ConceptGallery(Check):
             yield graph.finding(concept_pictures, 2)(
                 model.feature_maps,
                 graph.images(model.extractor.shape),
-                model.embedding(graph.everything).result,
-                model.fit(graph.everything).result,
+                model.embedding(graph.all_but_own_test).result,
+                model.fit(graph.all_but_own_test).result,
                 graph.truth.label,
             )
 
@@ -36,7 +36,7 @@ class ConceptGallery(Check):
                 "The selected concepts, the weightiest first",
                 "Each is shown by where it fires in one image, and by its best patch in five. The "
                 "weight is how far one standard deviation of it moves the log odds. This fit uses "
-                "all images, for display; each fold learns its own concepts.",
+                "all images but an own split's test images. Each fold learns its own concepts.",
             )
             yield Plot(
                 "concept-shares",

@@ -145,7 +145,7 @@ class Concepts(Factors):
 
     @cached_property
     def feature_maps(self) -> list[Shard]:
-        return extracted(self.graph, self.name, self.extractor, 1e-6)
+        return extracted(self.graph, f"models/{self.name}", self.extractor, 1e-6)
 
     def embedding(self, fold: Fold) -> Task[LearnedConcepts]:
         if fold.rules.extract_on_all:

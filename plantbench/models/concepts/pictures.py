@@ -1,4 +1,4 @@
-"""Where each selected concept of the fit to all images fires most, and some of its decisions."""
+"""Where each selected concept of one fit fires most, and some of its decisions."""
 
 from typing import Annotated
 

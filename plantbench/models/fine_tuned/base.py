@@ -86,7 +86,9 @@ class FineTuned(Network):
     def fit(self, fold: Fold) -> Task[NetworkFit]:
         own, passes = self.training, 0.2 if self.has_trunk else 4
         seconds = 10 + self.graph.n_images * own.epochs * passes * self.image_seconds
-        schedule = Schedule(own.epochs, own.anneal, own.validation_share, own.patience)
+        schedule = Schedule(
+            own.epochs, own.anneal, own.validation_share, own.patience, fold.rules.is_balanced
+        )
         return self.graph.task(network, fold.path(self.name), seconds)(
             self.trainable, self.feed, schedule, self.graph.truth, fold.split, self.seed(fold)
         )

@@ -30,5 +30,6 @@ class TrainingCurves(Check):
                 curves(list(folds.items())[:MOST_SHOWN]),
                 "Training",
                 "Grey is on the training images and green on the validation images, with a line "
-                "for each fold. The star is the epoch that was kept.",
+                "for each fold. Except under `paper`, each class counts the same in the green "
+                "ones. The star is the epoch that was kept.",
             )

@@ -74,8 +74,5 @@ class PosedFeed(Feed):
         ]
         return batches(shards, rows, label, self.batch_size, np.random.default_rng([seed, epoch]))
 
-    def validation(self, rows: np.ndarray, label: np.ndarray) -> Batches:
-        return batches(self._poses[0], rows, label, self.batch_size, np.random.default_rng(0))
-
     def through(self, function: Callable[[np.ndarray], np.ndarray], rows: np.ndarray) -> np.ndarray:
         return gathered(self._poses[0], rows, function)

@@ -21,8 +21,8 @@ from plantbench.models.latent.embedding import (
     Encoder,
     Search,
     Size,
+    Survey,
     embedded,
-    training_rows,
 )
 from plantbench.models.latent.model import SearchedFactors, search_path
 from plantbench.plumbing.checkpoint import NO_CHECKPOINT, Checkpoint
@@ -54,17 +54,17 @@ class GPLVMCandidate(Candidate):
 
 
 @step
-def pca_guess(pixels: np.ndarray, share: float) -> Guess:
+def pca_guess(pixels: np.ndarray, seen: np.ndarray, share: float) -> Guess:
     from plantbench.models.gplvm.algorithm.images import dimensions_by_pca
 
-    return Guess(n_components=dimensions_by_pca(pixels, share))
+    return Guess(n_components=dimensions_by_pca(pixels[seen], share))
 
 
 @gpu_step
 def gplvm(
     pixels: np.ndarray,
     size: Size,
-    split: Split | None,
+    split: Split,
     fitter: Literal["fast", "gpy"],
     max_iter: int,
     seed: int,
@@ -73,7 +73,7 @@ def gplvm(
     from plantbench.models.gplvm.algorithm.estimator import BayesianGPLVM
     from plantbench.models.gplvm.algorithm.images import PixelGPLVM
 
-    train = training_rows(len(pixels), split)
+    train = split.train
     model = BayesianGPLVM(
         n_components=size[DIMENSIONS],
         n_inducing=size[INDUCING],
@@ -82,12 +82,13 @@ def gplvm(
         random_state=seed,
     )
     fitted = PixelGPLVM(pixels[train], partial(model.fit, checkpoint=checkpoint))
+    is_mapped = isinstance(split, Survey)
     return GPLVMCandidate(
         features=embedded(pixels, train, fitted.embedding, fitted.transform),
         relevance=model.relevance_,
         size=size,
         score=model.bound_,
-        maps=None if split else variance_maps(fitted.embedding, fitted.decoded_variance),
+        maps=variance_maps(fitted.embedding, fitted.decoded_variance) if is_mapped else None,
         state=model.parameters_._asdict(),
     )
 
@@ -116,9 +117,7 @@ class GPLVM(SearchedFactors):
     budgets = (*SearchedFactors.budgets, "gplvm.inducing", "gplvm.dimensions", "gplvm.max_iter")
     citations = (*SearchedFactors.citations, TITSIAS)
 
-    def candidate(
-        self, path: str, size: Size, split: Split | None, seed: int
-    ) -> Task[GPLVMCandidate]:
+    def candidate(self, path: str, size: Size, split: Split, seed: int) -> Task[GPLVMCandidate]:
         settings = self.job.table(GPLVMSettings)
         seconds = 1 + self.graph.n_images * max(settings.inducing) ** 2 * 4e-7
         task = self.graph.task(gplvm, path, seconds if settings.fitter == "fast" else 100 * seconds)
@@ -129,7 +128,9 @@ class GPLVM(SearchedFactors):
         settings = self.job.table(GPLVMSettings)
         guess = self.graph.task(pca_guess, f"models/{self.name}/guess", 1)
         guessed = {
-            DIMENSIONS: guess(self.graph.pixels.pixels, settings.pca_share).result.n_components
+            DIMENSIONS: guess(
+                self.graph.pixels.pixels, self.survey.train, settings.pca_share
+            ).result.n_components
         }
         points = self.search(INDUCING, settings.inducing, guessed, settings.inducing_share)
         chosen = {INDUCING: points.result.size[INDUCING]}
@@ -162,7 +163,8 @@ class GPLVM(SearchedFactors):
         settings = data.job.table(GPLVMSettings)
         yield (
             f"A Bayesian GP-LVM ({TITSIAS}) was fitted to the standardised pixels, its size chosen "
-            "by the bound on all images, without labels, among "
+            f"by the bound on {cls.surveyed(data)}, "
+            "without labels, among "
             f"{', '.join(map(str, settings.dimensions))} dimensions and "
             f"{', '.join(map(str, settings.inducing))} inducing points."
         )

@@ -1,7 +1,7 @@
 """Factors for all images, and the choice of their model's size without labels.
 
-A model of factors is fitted to a split's training images, and embeds the rest. With no split it
-is fitted to all images, and also maps what each factor does.
+A model of factors is fitted to a split's training images, and embeds the rest. In a search
+for its size, it also maps what each factor does.
 """
 
 from collections.abc import Callable, Sequence
@@ -16,6 +16,10 @@ from plantbench.plumbing.record import Record
 from plantbench.stats.selection import first_good_enough
 
 Size = dict[str, int]
+
+
+class Survey(Split):
+    """The images on which a size is chosen."""
 
 
 class Embedding(Result):
@@ -50,10 +54,6 @@ class Encoder(Record):
         raise NotImplementedError
 
 
-def training_rows(count: int, split: Split | None) -> np.ndarray:
-    return np.ones(count, dtype=bool) if split is None else split.train
-
-
 def embedded(
     inputs: np.ndarray,
     train: np.ndarray,
@@ -78,7 +78,7 @@ def pick(candidates: Sequence[Candidate], varied: str, rule: str | float) -> Sea
         winner = first_good_enough(scores, rule)
     best = candidates[winner]
     maps = best.maps
-    assert maps is not None, "a candidate is fitted to all images"
+    assert maps is not None, "a candidate is fitted to a survey"
     return Search(
         features=best.features,
         relevance=best.relevance,

@@ -25,7 +25,15 @@ from plantbench.models.latent.classifier import (
     choices_in,
     svm,
 )
-from plantbench.models.latent.embedding import Candidate, Embedding, Encoder, Search, Size, pick
+from plantbench.models.latent.embedding import (
+    Candidate,
+    Embedding,
+    Encoder,
+    Search,
+    Size,
+    Survey,
+    pick,
+)
 from plantbench.models.latent.published import recognise
 from plantbench.models.latent.selection import SelectionSettings, Selector
 
@@ -142,15 +150,20 @@ class PixelFactors(Factors):
 
 
 class SearchedFactors(PixelFactors):
-    """Its size is chosen on all images, without labels."""
+    """Its size is chosen without labels, on all images but an own split's test images."""
 
-    def candidate(self, path: str, size: Size, split: Split | None, seed: int) -> Task[Candidate]:
+    def candidate(self, path: str, size: Size, split: Split, seed: int) -> Task[Candidate]:
         raise NotImplementedError
 
     @cached_property
     def searches(self) -> list[Task[Search]]:
         """The last holds the chosen model."""
         raise NotImplementedError
+
+    @property
+    def survey(self) -> Survey:
+        split = self.graph.all_but_own_test.split
+        return Survey(split.train, split.test)
 
     def search(
         self, varied: str, grid: list[int], fixed: Size, rule: str | float, runs: int = 1
@@ -160,7 +173,9 @@ class SearchedFactors(PixelFactors):
             for run in range(runs):
                 path = f"{home}/{value}/run{run}" if runs > 1 else f"{home}/{value}"
                 seed = self.graph.seed(self.name, "search", run)
-                candidates.append(self.candidate(path, {**fixed, varied: value}, None, seed).result)
+                candidates.append(
+                    self.candidate(path, {**fixed, varied: value}, self.survey, seed).result
+                )
         return self.graph.task(pick, home)(candidates, varied, rule)
 
     @property
@@ -172,6 +187,11 @@ class SearchedFactors(PixelFactors):
             return self.searches[-1]
         path = fold.path(self.name, "features")
         return self.candidate(path, self.chosen_size, fold.split, self.seed(fold))
+
+    @classmethod
+    def surveyed(cls, data: DatasetResults) -> str:
+        sees_all = data.job.extracts_on_all or not data.about["own_split"]
+        return "all images" if sees_all else "the training images"
 
     @classmethod
     def size_plots(cls, data: DatasetResults) -> Iterator[Plot]:

@@ -11,7 +11,7 @@ from plantbench.core.results import DatasetResults
 from plantbench.core.settings import SettingsTable
 from plantbench.core.split import Split
 from plantbench.engine.task import Task, step
-from plantbench.models.latent.embedding import Embedding, Encoder, embedded, training_rows
+from plantbench.models.latent.embedding import Embedding, Encoder, embedded
 from plantbench.models.latent.model import PixelFactors
 
 
@@ -22,10 +22,10 @@ class PCASettings(SettingsTable):
 
 
 @step
-def pca(pixels: np.ndarray, components: int, split: Split | None) -> Embedding:
+def pca(pixels: np.ndarray, components: int, split: Split) -> Embedding:
     from plantbench.models.pca.algorithm import PixelPCA
 
-    train = training_rows(len(pixels), split)
+    train = split.train
     fitted = PixelPCA(pixels[train], components)
     features = embedded(pixels, train, fitted.embedding, fitted.transform)
     return Embedding(features=features, relevance=fitted.relevance)
@@ -60,7 +60,11 @@ class PCA(PixelFactors):
         on_all = fold.rules.extract_on_all
         path = f"models/{self.name}" if on_all else fold.path(self.name, "features")
         task = self.graph.task(pca, path, 1)
-        return task(self.graph.pixels.pixels, self.components, None if on_all else fold.split)
+        return task(
+            self.graph.pixels.pixels,
+            self.components,
+            self.graph.everything.split if on_all else fold.split,
+        )
 
     def encoder(self, fold: Fold) -> Encoder:
         return PCAEncoder(self.graph.pixels.pixels, fold.split.train, self.components)

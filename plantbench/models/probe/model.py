@@ -1,11 +1,11 @@
 """The model `probe`."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import ClassVar, Literal
 
-from plantbench.backends.factories import Factory
 from plantbench.backends.weights import Weights
+from plantbench.core.appearance import PATCH, Dinov2Factory
 from plantbench.core.frozen import Extractor, FactoryExtractor, Frozen, extracted
 from plantbench.core.results import DatasetResults
 from plantbench.core.settings import SettingsTable, Side
@@ -13,7 +13,6 @@ from plantbench.core.shards import Shard
 from plantbench.core.words import Citation
 from plantbench.errors import InputError
 
-PATCH = 14  # DINOv2's
 OQUAB = Citation(
     "Oquab et al. 2024",
     "Oquab M, et al. (2024). DINOv2: learning robust visual features without supervision. "
@@ -26,15 +25,6 @@ class ProbeSettings(SettingsTable):
 
     backbone: Literal["dinov2-small", "dinov2-base"] = "dinov2-base"
     size: Side = 224
-
-
-class Dinov2Factory(Factory):
-    weights: Weights
-
-    def build(self, *n_classes: int) -> Callable:
-        from plantbench.backends.keras.dinov2 import features
-
-        return features((*self.shape, 3), self.weights.network, self.weights.source)
 
 
 class Probe(Frozen):
@@ -62,7 +52,9 @@ class Probe(Frozen):
     @cached_property
     def features(self) -> list[Shard]:
         is_base = self.job.table(ProbeSettings).backbone == "dinov2-base"
-        return extracted(self.graph, Probe.name, self.extractor(), 6e-6 if is_base else 2e-6)
+        return extracted(
+            self.graph, f"models/{Probe.name}", self.extractor(), 6e-6 if is_base else 2e-6
+        )
 
     @classmethod
     def methods(cls, data: DatasetResults, name: str) -> Iterator[str]:

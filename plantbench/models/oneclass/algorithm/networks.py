@@ -16,6 +16,7 @@ from plantbench.backends.keras.training import (
     Trained,
     flat_weights,
     initialised,
+    mean_scores,
     train,
 )
 from plantbench.models.oneclass.algorithm.budget import Budget
@@ -121,6 +122,8 @@ def fit(
         return balanced(rows, math.ceil(max(map(len, rows)) / each))
 
     with initialised(build, architecture, seed) as model:
-        stopping = EarlyStopping(validation, budget.patience)
+        stopping = EarlyStopping(
+            lambda m: mean_scores(m, validation(), training=False), budget.patience
+        )
         history = train(model, training, budget.epochs, checkpoint, stopping)
         return flat_weights(model), history

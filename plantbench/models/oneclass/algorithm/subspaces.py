@@ -10,9 +10,10 @@ import numpy as np
 
 from plantbench.models.oneclass.algorithm.hierarchy import cluster_classes, routed
 from plantbench.stats.heads import (
-    calibration,
+    calibration_with_shares,
     class_means,
     inner_splits,
+    log_shares,
     standardiser,
     within_classes,
 )
@@ -30,6 +31,7 @@ class Subspaces(NamedTuple):
     routes: np.ndarray
     factor: np.ndarray  # from error to logit
     known_errors: np.ndarray  # sorted: the least error of each held-out image of a known class
+    offset: np.ndarray = np.zeros(())  # added to each class's logit
 
     def embedded(self, x: np.ndarray) -> np.ndarray:
         z = (x - self.centre) @ self.whitener
@@ -79,9 +81,13 @@ class Subspaces(NamedTuple):
             truth.append(y[held])
         held_errors, held_truth = np.vstack(errors), np.concatenate(truth)
         reached = np.isfinite(held_errors[range(len(held_truth)), held_truth])
-        factor, _ = calibration(-held_errors[reached], held_truth[reached])
+        factor, offset = calibration_with_shares(
+            -held_errors[reached], held_truth[reached], log_shares(y, n_classes)
+        )
         model = cls._uncalibrated(x, y, n_classes, **sizes)
-        return model._replace(factor=np.array(factor), known_errors=np.sort(held_errors.min(1)))
+        return model._replace(
+            factor=np.array(factor), known_errors=np.sort(held_errors.min(1)), offset=offset
+        )
 
     def errors(self, x: np.ndarray) -> np.ndarray:
         """(N, C), and ∞ for the classes that an image isn't routed to."""
@@ -94,7 +100,7 @@ class Subspaces(NamedTuple):
         return errors
 
     def logits(self, x: np.ndarray) -> np.ndarray:
-        return -self.factor * self.errors(x)
+        return self.offset - self.factor * self.errors(x)
 
     def novelty(self, x: np.ndarray) -> np.ndarray:
         """The share of held-out images of known classes that were reconstructed better."""

@@ -1,0 +1,1 @@
+"""Does each model use how the images were taken?"""

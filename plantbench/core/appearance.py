@@ -1,0 +1,84 @@
+"""How the images look, whatever the model: for finding look-alikes and strangers."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from plantbench.backends.factories import Factory
+from plantbench.backends.weights import Weights
+from plantbench.core.frozen import Extractor, FactoryExtractor, extracted
+from plantbench.core.graph import Graph
+from plantbench.core.predictor import in_batches
+from plantbench.core.shards import Shard, Shards, gathered
+from plantbench.data.preprocess import framed
+from plantbench.engine.result import Arrays, Result
+from plantbench.engine.task import step
+from plantbench.plumbing.record import Record
+from plantbench.stats.likeness import Familiar
+
+SIZE, PATCH = 126, 14  # DINOv2's
+
+
+class Dinov2Factory(Factory):
+    weights: Weights
+
+    def build(self, *n_classes: int) -> Callable:
+        from plantbench.backends.keras.dinov2 import features
+
+        return features((*self.shape, 3), self.weights.network, self.weights.source)
+
+
+class ColourExtractor(Extractor):
+    size: tuple[int, int]
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.size
+
+    def features(self, images: np.ndarray) -> np.ndarray:
+        from plantbench.data.copies.candidates import colours
+
+        return np.array([colours(image) for image in images])
+
+
+def extractors(graph: Graph) -> dict[str, Extractor]:
+    """The best that the job allows comes last."""
+    shape = graph.shape(SIZE, PATCH)
+    found: dict[str, Extractor] = {"colours": ColourExtractor(shape)}
+    if weights := graph.backbone:
+        found["backbone"] = FactoryExtractor(Dinov2Factory(shape, weights))
+    return found
+
+
+def looks(graph: Graph, kind: str) -> list[Shard]:
+    pixel_seconds = 2e-6 if kind == "backbone" else 2e-8
+    return extracted(graph, f"appearance/{kind}", extractors(graph)[kind], pixel_seconds)
+
+
+class KnownLooks(Result):
+    state: Arrays
+
+
+@step
+def known_looks(features: Shards, group: np.ndarray) -> KnownLooks:
+    x = gathered(features, np.ones(len(group), dtype=bool))
+    return KnownLooks(state=Familiar.fit(x, group)._asdict())
+
+
+class Strangers(Record):
+    """It tells which images are unlike all of a data set's. It is stored with a refitted model."""
+
+    extractor: Extractor
+    pad: bool
+    state: Arrays
+
+    def among(self, images: Iterable[np.ndarray]) -> np.ndarray:
+        inputs = in_batches(framed(image, self.extractor.shape, self.pad) for image in images)
+        familiar = Familiar(**self.state)
+        return np.concatenate([familiar.is_strange(self.extractor.features(x)) for x in inputs])
+
+
+def strangers_to(graph: Graph) -> Strangers:
+    kind, extractor = extractors(graph).popitem()
+    task = graph.task(known_looks, "appearance/known", 1)(looks(graph, kind), graph.truth.group)
+    return Strangers(extractor, graph.job.images.pad, task.result.state)

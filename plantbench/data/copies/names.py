@@ -1,0 +1,29 @@
+"""Copies that their names give away, however much was done to their pixels."""
+
+import re
+from collections import defaultdict
+from pathlib import PurePath
+
+import numpy as np
+
+from plantbench.data.dataset import Dataset
+from plantbench.data.groups import components
+
+ROBOFLOW = re.compile(r"(.+)\.rf\.[0-9a-zA-Z]{16,}")  # the uploaded name, and a code for the copy
+MOST_COPIES = 50  # that Roboflow makes. More of one name are different uploads, like `image.jpg`
+
+
+def with_named_copies(data: Dataset, copy_of: np.ndarray) -> np.ndarray:
+    """Labels must agree too, since each class's folder may have had a `1.jpg`."""
+    rows_of: dict[str, list[int]] = defaultdict(list)
+    for row, file in enumerate(data.column("file")):
+        rows_of[file].append(row)
+    named: dict[tuple, list[int]] = defaultdict(list)
+    for file, rows in rows_of.items():
+        if match := ROBOFLOW.fullmatch(PurePath(file).stem):
+            named[match[1], frozenset(data.labels[rows])].append(rows[0])
+    links = list(enumerate(copy_of))
+    for rows in named.values():
+        if len(rows) <= MOST_COPIES:
+            links += [(rows[0], row) for row in rows]
+    return components(len(data), *np.transpose(links))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageEnhance, ImageFilter
-from scenarios import Leaf, Rng, Scenario, cut_outs, grainy
+from scenarios import Leaf, Rng, Scenario, cut_outs, grainy, plain
 from scipy import ndimage
 
 
@@ -111,3 +111,11 @@ def before_a_rig(width: int, pot: str = "sienna", shake: float = 0) -> Scenario:
             yield Leaf(shot, label, source=number)
 
     return make
+
+
+def many_poses(data: Path, rng: Rng) -> Iterator[Leaf]:
+    """Each leaf in all eight poses, as it is and brighter."""
+    for number, leaf in enumerate(plain("tomato", 25)(data, rng)):
+        for lit in (leaf.image, ImageEnhance.Brightness(leaf.image).enhance(1.3)):
+            for posed in (lit, *map(lit.transpose, Image.Transpose)):
+                yield Leaf(posed, leaf.label, source=number)

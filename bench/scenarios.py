@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from PIL import ExifTags, Image, ImageDraw, ImageFilter
+from PIL import ExifTags, Image, ImageDraw
 
 import plantbench as pb
 
@@ -138,47 +138,20 @@ def no_background(data: Path, rng: Rng) -> Iterator[Leaf]:
         yield Leaf(image.crop((100, 36, 156, 92)).resize((128, 128)), label)
 
 
+def rare_class(data: Path, rng: Rng) -> Iterator[Leaf]:
+    """Two real classes, of which one is a sixteenth."""
+    coffee = pb.load_dataset(data / "coffee")
+    for label, count in [("miner", 225), ("phoma", 15)]:
+        for i in rng.choice(np.flatnonzero(coffee.labels == label), count, replace=False):
+            yield Leaf(Image.fromarray(coffee.images[i]), label)
+
+
 def write(leaves: Iterator[Leaf], folder: Path) -> Path:
     folder.mkdir(parents=True)
     rows = []
     for number, leaf in enumerate(leaves):
         file = f"{number}.jpg" if leaf.saving else f"{number}.png"
         leaf.image.save(folder / file, **(leaf.saving or {}))
-        rows.append({"file": file, "label": leaf.label, "group": leaf.group or file})
-    pd.DataFrame(rows).to_csv(folder / "labels.csv", index=False)
+        rows.append({"file": file, "label": leaf.label, "group": leaf.group})
+    pd.DataFrame(rows).dropna(axis=1).to_csv(folder / "labels.csv", index=False)
     return folder
-
-
-YES, NO, UNKNOWN, NOT_YES = {"yes"}, {"no"}, {"unknown"}, {"no", "unknown"}
-CLEAN = dict.fromkeys(["background", "acquisition", "uses_background", "uses_acquisition"], NOT_YES)
-IN_BACKGROUND = CLEAN | {"background": YES, "uses_background": YES}
-IN_ACQUISITION = {"acquisition": YES, "uses_acquisition": YES}
-
-# Each with its right answers.
-SCENARIOS: dict[str, tuple[Scenario, dict[str, set[str]]]] = {
-    "no cue": (plain("tomato", 300), CLEAN | {"beats_chance": NOT_YES}),
-    "yellow label": (with_cue("coffee", 120, marker("gold", (30, 26))), IN_BACKGROUND),
-    "green peg": (with_cue("tomato", 120, marker("limegreen", (14, 70))), IN_BACKGROUND),
-    "5 trays a class": (trays(5, by_class=True), IN_BACKGROUND),
-    "3 trays a class": (trays(3, by_class=True), {"background": UNKNOWN, "acquisition": NOT_YES}),
-    "cloths at random": (
-        trays(6, by_class=False),
-        {"background": NOT_YES, "beats_chance": NOT_YES},
-    ),
-    "two sizes of leaf": (two_sizes, CLEAN),
-    "red leaves": (red_leaves, CLEAN),
-    "no background": (no_background, dict.fromkeys(CLEAN, UNKNOWN)),
-    "sharpened": (
-        with_cue("coffee", 120, lambda x, _: x.filter(ImageFilter.SHARPEN)),
-        IN_ACQUISITION,
-    ),
-    "blurred": (
-        with_cue("tomato", 120, lambda x, _: x.filter(ImageFilter.GaussianBlur(1.5))),
-        IN_ACQUISITION,
-    ),
-    "noisy": (with_cue("coffee", 120, grainy), IN_ACQUISITION),
-    "darker": (with_cue("coffee", 120, gains(0.6, 0.6, 0.6)), {"acquisition": YES}),
-    "warmer": (with_cue("tomato", 120, gains(1.15, 1, 0.8)), IN_ACQUISITION),
-    "recompressed": (recompressed, IN_ACQUISITION),
-    "two days": (two_days, CLEAN | {"acquisition": YES}),
-}

@@ -10,9 +10,15 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.special import softmax
 
+from plantbench.checks.explanations.scoring import RANDOMISED, SCORES, Attributions
+from plantbench.checks.explanations.summary import explanation_scores
+from plantbench.checks.explanations.verdict import failures
+from plantbench.core.labels import Truth
 from plantbench.data.splits import grouped_folds
 from plantbench.stats.comparison import mcnemar_test
+from plantbench.stats.heads import Discriminant
 from plantbench.stats.outcomes import Outcomes, difference, optimism
 
 Rng = np.random.Generator
@@ -86,6 +92,36 @@ def covers_real_fits(rng: Rng, groups: int, size: int, effect: float) -> bool:
     return low <= np.mean(truth) <= high
 
 
+def trusts(rng: Rng, lead: float) -> bool:
+    """An explanation whose scores on 40 leaves are so far above the edge detector's."""
+    rows, picture = np.arange(40), np.zeros((40, 1, 1))
+    found = rng.normal(0.3, 0.1, (40, len(SCORES), 2)) + np.array([lead, 0])
+    found[:, RANDOMISED] = 0
+    part = Attributions(
+        index=rows,
+        predicted=0 * rows,
+        sampled=rows >= 0,
+        found=found,
+        chance=np.full((40, len(SCORES)), 0.03),
+        agreement=np.zeros((40, 2, 2)),
+        completeness_error=0.0 * rows,
+        picture=picture,
+        plant=picture,
+        lesion=picture,
+        maps=picture,
+    )
+    return not failures(explanation_scores([part], ["gradient"], Truth(0 * rows, rows)))["gradient"]
+
+
+def share_that_is_rare(rng: Rng) -> float:
+    """Of the images that the probe's head gives 70% to 90% for a class of 5%."""
+    y = (np.arange(20_400) % 20 == 0).astype(int)
+    x = rng.normal(size=(len(y), 8)) + 0.9 * y[:, None]
+    head = Discriminant.fit(x[:400], y[:400], np.arange(400), 2, 0)
+    given = softmax(head.logits(x[400:]), axis=1)[:, 1]
+    return y[400:][(given > 0.7) & (given < 0.9)].mean()
+
+
 COVERS, RARE = (0.93, 1), (0, 0.07)
 # Each with the range in which its mean must lie.
 DESIGNS: dict[str, tuple[Trial, tuple[float, float]]] = {
@@ -134,6 +170,9 @@ DESIGNS: dict[str, tuple[Trial, tuple[float, float]]] = {
         (-0.015, 0.015),
     ),
     "That headline covers": (lambda rng: best_of_seven(rng)[1], COVERS),
+    "Trusts an explanation that is level with the edge detector": (partial(trusts, lead=0), RARE),
+    "Trusts one that is ten points ahead": (partial(trusts, lead=0.1), (0.95, 1)),
+    "Of images given 70% to 90% for a class of 5%, are it": (share_that_is_rare, (0.7, 0.9)),
 }
 
 

@@ -95,7 +95,7 @@ def audited(data: Path, name: str, seed: int) -> pd.DataFrame:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=2)
     parser.add_argument("--only", action="append", choices=SCENARIOS)
     parser.add_argument("--out", type=Path)
     args = parser.parse_args()

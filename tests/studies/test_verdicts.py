@@ -9,9 +9,6 @@ from PIL import Image, ImageFilter
 from support import PIXEL_MODELS, ROOT, metrics_of, result, tasks_of
 
 import plantbench as pb
-from plantbench.checks.explanations.scoring import RANDOMISED, SCORES, Attributions
-from plantbench.checks.explanations.summary import explanation_scores
-from plantbench.checks.explanations.verdict import failures
 from plantbench.checks.giveaway import Permutations
 from plantbench.core.labels import Truth
 from plantbench.core.split import Split
@@ -183,31 +180,6 @@ def test_shuffled_labels_keep_a_group_together(leaves, tmp_path):
     )
     assert rows.groupby("group").label.nunique().max() == 1
     assert (rows.label != pb.load_dataset(leaves).labels[rows.image]).mean() > 0.4
-
-
-@pytest.mark.parametrize(("lead", "least", "most"), [(0, 0, 0.07), (0.1, 0.95, 1)])
-def test_an_explanation_is_trusted_only_if_it_clearly_beats_the_edge_detector(lead, least, most):
-    def is_trusted(seed):
-        rng, rows = np.random.default_rng(seed), np.arange(40)
-        found = rng.normal(0.3, 0.1, (40, len(SCORES), 2)) + np.array([lead, 0])
-        found[:, RANDOMISED], picture = 0, np.zeros((40, 1, 1))
-        part = Attributions(
-            index=rows,
-            predicted=0 * rows,
-            sampled=rows >= 0,
-            found=found,
-            chance=np.full((40, len(SCORES)), 0.03),
-            agreement=np.zeros((40, 2, 2)),
-            completeness_error=0.0 * rows,
-            picture=picture,
-            plant=picture,
-            lesion=picture,
-            maps=picture,
-        )
-        scores = explanation_scores([part], ["gradient"], Truth(0 * rows, rows))
-        return not failures(scores)["gradient"]
-
-    assert least <= np.mean([is_trusted(seed) for seed in range(200)]) <= most
 
 
 def giveaway(x, label, group, test=None, seed=0):

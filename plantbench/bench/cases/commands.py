@@ -10,6 +10,7 @@ from typing import Any
 from plantbench.bench.case import Case, Implementation, Trial, Work, shell
 
 SMALL = {
+    "look_with": "colour",
     "cv.folds": 3,
     "cv.repeats": 1,
     "images.size": 32,
@@ -25,7 +26,6 @@ FACTORS = SMALL | {
 AUDIT = SMALL | {
     "models": ["pca"],
     "pca.components": 20,
-    "find_plant": "colour",
     "planted.rates": [1.0],
     "planted.artefacts": ["tag"],
 }

@@ -47,8 +47,10 @@ def two_sides(folder: Path, rng: Rng) -> tuple[list[Leaf], list[Leaf]]:
     names, order = np.unique(data.groups), rng.permutation(len(data))
     is_held = np.isin(data.groups, rng.choice(names, len(names) // 3, replace=False))[order]
 
+    groups = data.groups if data.has_groups else [None] * len(data)
+
     def leaves(rows: np.ndarray) -> list[Leaf]:
-        return [Leaf(Image.fromarray(data.images[i]), data.labels[i], data.groups[i]) for i in rows]
+        return [Leaf(Image.fromarray(data.images[i]), data.labels[i], groups[i]) for i in rows]
 
     return leaves(order[~is_held][:LEARNED]), leaves(order[is_held][:TRIED])
 

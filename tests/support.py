@@ -21,10 +21,10 @@ from plantbench.studies.job import load_job
 from plantbench.studies.plan import Plan
 
 ROOT = Path(__file__).parent.parent
-PIXEL_MODELS = {
+# For runs that aren't about the checks of the data. They then download nothing.
+QUICK = {"check_data": False, "look_with": "colour", "duplicates": "exact"}
+PIXEL_MODELS = QUICK | {
     "models": ["gplvm", "pca", "majority"],
-    "check_data": False,
-    "look_with": "colour",
     "cv.repeats": 1,
     "cv.folds": 2,
     "images.size": 32,

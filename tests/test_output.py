@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
-from support import PIXEL_MODELS, Faults, cli, command, result, set_options, stored_files
+from support import PIXEL_MODELS, QUICK, Faults, cli, command, result, set_options, stored_files
 
 import plantbench as pb
 from plantbench.commands.report import report
@@ -22,7 +22,7 @@ from plantbench.engine import patience
 from plantbench.plumbing.outputs import REPORT
 
 SMALL = PIXEL_MODELS | {"models": ["pca", "majority"], "images.colour": "rgb"}
-TINY = {"models": ["majority"], "cv.repeats": 1, "cv.folds": 2}
+TINY = QUICK | {"models": ["majority"], "cv.repeats": 1, "cv.folds": 2}
 
 
 def contents(folder):

@@ -17,6 +17,8 @@ JOB = """
 study = "stress"
 data = {data!r}
 models = ["mine", "colours", "majority"]
+check_data = false
+look_with = "colour"
 cv.test_share = 0.25
 training = {{ size = 32, epochs = 2 }}
 explain = {{ images = 2, methods = ["gradient"] }}
@@ -186,7 +188,7 @@ def test_a_training_copy_of_a_test_image_is_left_out(field, tmp_path):
         "factors",
         tmp_path / "data",
         tmp_path / "out",
-        settings={"models": ["majority"], "cv.repeats": 1},
+        settings={"models": ["majority"], "cv.repeats": 1, "check_data": False},
     )
     assert pd.read_csv(run.out / "predictions.csv").p_crop.tolist() == [0.5] * 12
     assert "1 training images were left out" in run.report.read_text()
@@ -209,6 +211,7 @@ def test_an_ensemble_and_a_file_in_half_precision_keep_their_probabilities(field
         "half": layers.Dense(2, "softmax", dtype="mixed_bfloat16")(flat),
     }
     settings = {"models": [*files, "odd"], "cv.test_share": 0.5, "training.epochs": 1}
+    settings |= {"check_data": False, "look_with": "colour"}
     settings |= {"explain": {"images": 2, "methods": ["gradient", "integrated_gradients"]}}
     settings["model.odd"] = {"factory": "tiny_models:with_a_lambda", "size": 16}
     for name, outputs in files.items():

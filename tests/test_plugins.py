@@ -24,6 +24,7 @@ plugins = ["nearest_colour.py", "blur.py"]
 models = ["nearest_colour"]
 cv.folds = 2
 look_with = "colour"
+duplicates = "exact"
 audit = {{ permutations = 99, swapped = 8, ranked = 8 }}
 planted.artefacts = []
 """
@@ -130,6 +131,7 @@ def test_no_edit_to_a_helper_leaves_old_numbers_under_a_new_key(field, tmp_path)
     def value(home, *more):
         settings = {
             "models": ["majority"],
+            "check_data": False,
             "cv.repeats": 1,
             "plugins": [str(home / "helped.py"), *more],
         }
@@ -217,6 +219,7 @@ def test_a_held_out_site_and_a_second_data_set_need_nothing_new(leaves, tmp_path
     (tmp_path / "transfer.py").write_text(ELSEWHERE.format(other=str(other)))
     settings = {
         "plugins": [str(tmp_path / "transfer.py")],
+        "check_data": False,
         "models": ["colours"],
         "model.colours": {"factory": "tiny_models:extremes", "kind": "extractor", "size": 32},
     }

@@ -5,81 +5,72 @@ from typing import Annotated
 
 import numpy as np
 
-from plantbench.core import appearance, split
+from plantbench.core import appearance
 from plantbench.core.check import Check
 from plantbench.core.description import AboutDataset
 from plantbench.core.evaluation import Evaluation, Measured
 from plantbench.core.experiment import Experiment
 from plantbench.core.frozen import Frozen
-from plantbench.core.graph import Graph
-from plantbench.core.labels import Truth
+from plantbench.core.labels import Labels
 from plantbench.core.model import Model
 from plantbench.core.predictor import Fit
 from plantbench.core.results import DatasetResults
 from plantbench.core.shards import Shards, gathered
-from plantbench.core.split import Folds, Split, fold_of
+from plantbench.core.split import Split, fold_of
 from plantbench.core.words import interval, listed
 from plantbench.engine.result import Result
 from plantbench.engine.task import Task, step
 from plantbench.models.own.model import SavedNetwork
-from plantbench.stats.likeness import closest_to, look_alikes, side_by_side
+from plantbench.stats.likeness import look_alikes, side_by_side
 from plantbench.stats.outcomes import Outcomes
+from plantbench.stats.shortcut import units_of
 
-LEAST_GROUPS = 4  # for each fold
+# Groups in a set of look-alikes. On an own split, a test image's set is lost to training.
+TOGETHER, TOGETHER_ON_OWN_SPLIT = 6, 2
+LEAST_SETS = 10  # of each class, or it would be the loss of the class that showed
+LEAST_JOINED = 0.5  # of the images, for a score that means anything
+METRIC = "look_alike_balanced_accuracy"
 
 
-class Likeness(Result):
-    points: Annotated[np.ndarray, "image feature"]
+class Sets(Result):
+    group: Annotated[np.ndarray, "image"]
+    leaks: Annotated[np.ndarray, "image"]  # a training image is in a test image's set
+    joined: float  # the share of the images whose group has grown
 
 
 class Together(Measured):
-    """A model's score with look-alikes kept together."""
+    """A model's score with look-alikes kept together, unless too few could be."""
 
     place = "look_alikes"
 
 
 @step
-def likeness(kinds: Sequence[Shards], count: int) -> Likeness:
-    return Likeness(points=side_by_side([gathered(each, np.ones(count, bool)) for each in kinds]))
+def sets_of_look_alikes(kinds: Sequence[Shards], labels: Labels, most: int, folds: int) -> Sets:
+    label, given = labels.label, labels.group
+    points = side_by_side([gathered(each, np.ones(len(label), bool)) for each in kinds])
+    groups_of_class = np.bincount(units_of(label, given)[0])
+    largest = np.clip(groups_of_class // max(LEAST_SETS, folds), 1, most)[label]
+    group, is_test = look_alikes(points, given, largest), labels.split == "test"
+    member = np.unique(given, return_inverse=True)[1]
+    return Sets(
+        group=group,
+        leaks=~is_test & np.isin(group, group[is_test]),
+        joined=float(np.mean(np.bincount(group)[group] > np.bincount(member)[member])),
+    )
 
 
 @step
-def split_by_looks(points: np.ndarray, truth: Truth, folds: int, share: float, seed: int) -> Folds:
-    """As the run splits, but with larger groups. Too few to split are left as they are."""
-    group = look_alikes(points, truth.group)
-    if len(np.unique(group)) < LEAST_GROUPS * folds:
-        group = truth.group
-    if folds > 1:
-        return split.split(truth.label, group, folds, seed)
-    return split.single_split(truth.label, group, share, seed)
-
-
-@step
-def without_closest(points: np.ndarray, own: Split) -> Folds:
-    """The data set's own split, less the training image that each test image is most like."""
-    train = own.train & ~closest_to(points, own.test, own.train)
-    return Folds(train=np.array([train if train.any() else own.train]), test=np.array([own.test]))
-
-
-@step
-def together(truth: Truth, splits: Sequence[Split], fits: Sequence[Fit]) -> Together:
-    predicted = np.full(len(truth.label), -1)
+def together(
+    label: np.ndarray, sets: Sets, splits: Sequence[Split], fits: Sequence[Fit]
+) -> Together:
+    if sets.joined < LEAST_JOINED:
+        return Together(measures={})
+    predicted = np.full(len(label), -1)
     for each, fit in zip(splits, fits, strict=True):
         predicted[each.test] = fit.predicted
-    score = Outcomes(truth.label, truth.group, fold_of(splits)[None], predicted[None], True).score
+    score = Outcomes(label, sets.group, fold_of(splits)[None], predicted[None], True).score
     low, high = score.bounds()
-    name = "look_alike_balanced_accuracy"
-    return Together(measures={name: score.value, f"{name}_low": low, f"{name}_high": high})
-
-
-def _splitting(graph: Graph) -> Task[Folds]:
-    kinds = [appearance.looks(graph, kind) for kind in appearance.extractors(graph)]
-    points = graph.task(likeness, "appearance/likeness", 1)(kinds, graph.n_images).result.points
-    if own := graph.own_split:
-        return graph.task(without_closest, "splits/look_alikes")(points, own)
-    share, seed = graph.job.cv.test_share or 0, graph.seed("split", 0)
-    task = graph.task(split_by_looks, "splits/look_alikes")
-    return task(points, graph.truth, graph.n_folds, share, seed)
+    return Together(measures={METRIC: score.value, f"{METRIC}_low": low, f"{METRIC}_high": high})
 
 
 def _refitted(experiment: Experiment) -> list[Model]:
@@ -88,11 +79,19 @@ def _refitted(experiment: Experiment) -> list[Model]:
     return [each for each in learners if each is learners[0] or isinstance(each, Frozen)]
 
 
-def _change(data: DatasetResults, model: str, found: Together) -> str:
-    protocol = next(name for name in data.protocols if model in data.of(Evaluation, name))
-    before = data.outcomes(protocol, model, balanced=True).score.value
-    after, low, high = found.measures.values()
-    return f"from {before:.1%} to {after:.1%} for {data.title(model)} ({interval(low, high)})"
+def _change(data: DatasetResults, model: str, found: dict[str, float]) -> str:
+    before = data.outcomes(data.protocols[0], model, balanced=True).score.value
+    within = interval(found[f"{METRIC}_low"], found[f"{METRIC}_high"])
+    return f"from {before:.1%} to {found[METRIC]:.1%} for {data.title(model)} ({within})"
+
+
+def _fall(data: DatasetResults) -> Iterator[str]:
+    scored, found = data.of(Evaluation, data.protocols[0]), data.of(Together, data.protocols[0])
+    changes = [_change(data, m, x.measures) for m, x in found.items() if m in scored and x.measures]
+    if changes:
+        yield f"With look-alikes kept together, balanced accuracy goes {listed(changes)}."
+    elif found:
+        yield "The classes are too small to tell what keeping look-alikes together would change."
 
 
 class LookAlikes(Check):
@@ -104,32 +103,29 @@ class LookAlikes(Check):
 
     def tasks(self, experiment: Experiment) -> Iterator[Task[Together]]:
         graph = experiment.graph
-        if graph.dataset.has_groups or not _refitted(experiment):
+        rules = graph.protocols[graph.main_protocol]
+        if graph.dataset.has_groups or rules.leaks() or not _refitted(experiment):
             return
-        folds = graph.folds_of(_splitting(graph), graph.n_folds, "look alikes")
+        kinds = [appearance.looks(graph, kind) for kind in appearance.extractors(graph)]
+        most = TOGETHER_ON_OWN_SPLIT if graph.has_own_split else TOGETHER
+        join = graph.task(sets_of_look_alikes, "appearance/look_alikes", 1)
+        sets = join(kinds, graph.labels.result, most, graph.n_folds).result
+        splitting = graph.splitting("splits/look_alikes", sets.group, sets.leaks)
+        folds = graph.folds_of(splitting, graph.n_folds, "look alikes", rules)
+        splits = [fold.split for fold in folds]
         for model in _refitted(experiment):
             fits = [model.fit(fold).result for fold in folds]
-            yield model.finding(together)(graph.truth, [fold.split for fold in folds], fits)
+            yield model.finding(together)(graph.truth.label, sets, splits, fits)
 
     def findings(self, data: DatasetResults) -> Iterator[str]:
-        if data.about.get("has_groups", True):
-            return
-        sentences = [
-            "No groups were given, so each image was taken for a plant of its own, unless it was "
-            f"found to be a copy ({data.n_groups} groups for {data.n_images} images)."
-        ]
-        scored = data.main(Evaluation)
-        found = {model: each for model, each in data.main(Together).items() if model in scored}
-        if changes := [_change(data, model, each) for model, each in found.items()]:
-            how = "With look-alikes kept together"
-            if data.about["own_split"]:
-                how = "Without the training image that each test image is most like"
-            sentences.append(f"{how}, balanced accuracy goes {listed(changes)}.")
-        sentences.append(
-            "If several images show one plant, the scores are too high: add a `group` column."
-        )
-        yield " ".join(sentences)
+        if not data.about.get("has_groups", True):
+            said = (
+                "No groups were given, so each photograph was taken to show other plants, unless "
+                f"it was found to be a copy ({data.n_groups} groups for {data.n_images} images). "
+                "If several show one plant, the scores are too high: add a `group` column."
+            )
+            yield " ".join([said, *_fall(data)])
 
     def methods(self, data: DatasetResults) -> Iterator[str]:
         if not data.about.get("has_groups", True):
-            yield "It was not recorded which images show the same plant."
+            yield "No groups were given, so only recognised copies were kept together."

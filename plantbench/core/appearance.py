@@ -60,9 +60,9 @@ class KnownLooks(Result):
 
 
 @step
-def known_looks(features: Shards, group: np.ndarray) -> KnownLooks:
+def known_looks(features: Shards, group: np.ndarray, has_groups: bool) -> KnownLooks:
     x = gathered(features, np.ones(len(group), dtype=bool))
-    return KnownLooks(state=Familiar.fit(x, group)._asdict())
+    return KnownLooks(state=Familiar.fit(x, group, has_groups)._asdict())
 
 
 class Strangers(Record):
@@ -80,5 +80,7 @@ class Strangers(Record):
 
 def strangers_to(graph: Graph) -> Strangers:
     kind, extractor = extractors(graph).popitem()
-    task = graph.task(known_looks, "appearance/known", 1)(looks(graph, kind), graph.truth.group)
+    task = graph.task(known_looks, "appearance/known", 1)(
+        looks(graph, kind), graph.truth.group, graph.dataset.has_groups
+    )
     return Strangers(extractor, graph.job.images.pad, task.result.state)

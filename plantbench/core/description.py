@@ -18,6 +18,7 @@ class AboutDataset(TypedDict):
     account: NotRequired[AccountOfReading]
     synthetic: bool
     has_masks: bool
+    has_backbone: NotRequired[bool]  # to find plants with
     has_groups: NotRequired[bool]
     lone_classes: list[str]
     folds: int

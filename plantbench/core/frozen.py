@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 from functools import cached_property
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from plantbench.data.preprocess import framed
 from plantbench.engine.result import Arrays
 from plantbench.engine.task import Task, gpu_step, step
 from plantbench.plumbing.record import Record
-from plantbench.stats.heads import Discriminant
+from plantbench.stats.heads import Discriminant, rare_class_lift
 
 
 class Extractor(Record):
@@ -50,6 +50,7 @@ class Head(Record):
     """A way to fit a small classifier. Its fields are the options of that fit."""
 
     kind: ClassVar  # a named tuple of arrays with `fit` and `logits`, like those in stats.heads
+    follows_shares: ClassVar[bool] = False  # whether a rare class gets lower probabilities
 
     def fit(self, x: np.ndarray, truth: Truth, train: np.ndarray, seed: int) -> Arrays:
         label, group = truth.label[train], truth.group[train]
@@ -63,10 +64,12 @@ class Head(Record):
 
 class DiscriminantHead(Head):
     kind = Discriminant
+    follows_shares = True
 
 
 class HeadFit(Fit):
     state: Arrays
+    lift: Annotated[np.ndarray | None, "class"] = None
 
 
 def _vectors(values: np.ndarray) -> np.ndarray:
@@ -81,11 +84,18 @@ def extract(images: Shard, extractor: Extractor) -> Shard:
 
 
 @step
-def head(kind: Head, features: Shards, truth: Truth, split: Split, seed: int) -> HeadFit:
+def head(
+    kind: Head, features: Shards, truth: Truth, split: Split, balanced: bool, seed: int
+) -> HeadFit:
     x = gathered(features, np.ones_like(split.train), _vectors)
     state = kind.fit(x, truth, split.train, seed)
-    predicted, probability, novelty = kind.decide(state, x[split.test])
-    return HeadFit(predicted=predicted, probability=probability, novelty=novelty, state=state)
+    lift = None
+    if balanced and kind.follows_shares:
+        lift = rare_class_lift(truth.label[split.train], truth.n_classes)
+    predicted, probability, novelty = kind.decide(state, x[split.test]).lifted(lift)
+    return HeadFit(
+        predicted=predicted, probability=probability, novelty=novelty, state=state, lift=lift
+    )
 
 
 def extracted(graph: Graph, home: str, extractor: Extractor, pixel_seconds: float) -> list[Shard]:
@@ -104,12 +114,15 @@ class FrozenPredictor(Predictor):
     pad: bool
     head: Head
     state: Arrays
+    lift: np.ndarray | None = None
 
     def prepare(self, rgb: np.ndarray) -> np.ndarray:
         return framed(rgb, self.extractor.shape, self.pad)
 
     def decide(self, inputs: np.ndarray) -> Predictions:
-        return self.head.decide(self.state, _vectors(self.extractor.features(inputs)))
+        return self.head.decide(self.state, _vectors(self.extractor.features(inputs))).lifted(
+            self.lift
+        )
 
 
 class Frozen(Model):
@@ -125,8 +138,17 @@ class Frozen(Model):
 
     def fit(self, fold: Fold) -> Task[HeadFit]:
         task = self.graph.task(head, fold.path(self.name), 1 + self.graph.n_images * 0.001)
-        return task(self.head(), self.features, self.graph.truth, fold.split, self.seed(fold))
+        return task(
+            self.head(),
+            self.features,
+            self.graph.truth,
+            fold.split,
+            fold.rules.is_balanced,
+            self.seed(fold),
+        )
 
     def predictor(self, fold: Fold) -> FrozenPredictor:
-        state = self.fit(fold).result.state
-        return FrozenPredictor(self.extractor(), self.job.images.pad, self.head(), state)
+        fit = self.fit(fold).result
+        return FrozenPredictor(
+            self.extractor(), self.job.images.pad, self.head(), fit.state, fit.lift
+        )

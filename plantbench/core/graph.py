@@ -190,16 +190,23 @@ class Graph:
         """Whether the data set's own is in use. No fit may then train on its test images."""
         return self.n_folds == 1 and self.dataset.has_split
 
-    def _splitting(self, ungrouped: bool, repeat: int) -> Task[Folds]:
-        path = f"splits/{'shuffled' if ungrouped else 'grouped'}/{repeat}"
+    def splitting(
+        self, path: str, group: np.ndarray | None, leaks: np.ndarray | None, repeat: int = 0
+    ) -> Task[Folds]:
+        """As the job splits, but by these groups. `leaks` are left out of an own split."""
         known, seed = self.labels.result, self.seed("split", repeat)
-        group = None if ungrouped else known.group
         if self.n_folds > 1:
             return self.task(split.split, path)(known.label, group, self.n_folds, seed)
         if self.dataset.has_split:
-            return self.task(split.own_split, path)(known.split, None if ungrouped else known.leaks)
+            return self.task(split.own_split, path)(known.split, leaks)
         share = self.job.cv.test_share or 0
         return self.task(split.single_split, path)(known.label, group, share, seed)
+
+    def _splitting(self, ungrouped: bool, repeat: int) -> Task[Folds]:
+        if ungrouped:
+            return self.splitting(f"splits/shuffled/{repeat}", None, None, repeat)
+        known = self.labels.result
+        return self.splitting(f"splits/grouped/{repeat}", known.group, known.leaks, repeat)
 
     @cached_property
     def own_split(self) -> Split | None:
@@ -245,5 +252,6 @@ class Graph:
     @property
     def all_but_own_test(self) -> Fold:
         """For a fit that is only shown, or that chooses a size without labels."""
-        is_kept_apart = self.has_own_split and not self.job.extracts_on_all
-        return self.folds()[0] if is_kept_apart else self.everything
+        if not self.own_split:
+            return self.everything
+        return Fold(self.own_split, PROTOCOLS["strict"], "shown/{}", ("shown",))

@@ -14,7 +14,7 @@ from plantbench.data.splits import held_out
 from plantbench.engine.task import gpu_step
 from plantbench.plumbing.checkpoint import NO_CHECKPOINT, Checkpoint
 from plantbench.plumbing.record import Record
-from plantbench.stats.heads import calibration, class_weights, unseen
+from plantbench.stats.heads import calibration, class_weights, rare_class_lift, unseen
 
 if TYPE_CHECKING:
     import keras
@@ -59,7 +59,7 @@ class Schedule(Record):
     anneal: bool = False
     validation_share: float = 0  # of the training images, which pick the best epoch
     patience: int = 0
-    balanced: bool = True  # whether each class counts the same among those
+    balanced: bool = True  # whether each class counts the same, there and in the labels
 
 
 class TrainingRecord(TypedDict):
@@ -73,6 +73,10 @@ class NetworkFit(Fit):
     weights: Annotated[np.ndarray, "weight"]
     offset: Annotated[np.ndarray, "class"]  # −∞ for a class that it never saw
     factor: float | None = None  # on the logits, which calibrates them
+    lift: Annotated[np.ndarray | None, "class"] = None
+
+    def decide(self, logits: np.ndarray) -> Predictions:
+        return Predictions.from_logits((self.factor or 1) * logits + self.offset).lifted(self.lift)
 
 
 def logits_of(model: "keras.Model", gives_probabilities: bool, inputs: np.ndarray) -> np.ndarray:
@@ -82,13 +86,14 @@ def logits_of(model: "keras.Model", gives_probabilities: bool, inputs: np.ndarra
     return np.log(np.maximum(outputs, 1e-45)) if gives_probabilities else outputs
 
 
-def _validation_scores(logits: np.ndarray, label: np.ndarray, balanced: bool) -> np.ndarray:
-    """The loss and the accuracy."""
+def _validation_scores(
+    logits: np.ndarray, label: np.ndarray, lift: np.ndarray | None
+) -> np.ndarray:
+    """The loss and the accuracy. With a `lift`, each class counts the same."""
     losses = -log_softmax(logits, axis=1)[range(len(label)), label]
-    is_right = logits.argmax(axis=1) == label
-    return np.average(
-        [losses, is_right], axis=1, weights=class_weights(label) if balanced else None
-    )
+    is_right = Predictions.from_logits(logits).lifted(lift).predicted == label
+    weights = None if lift is None else class_weights(label)
+    return np.average([losses, is_right], axis=1, weights=weights)
 
 
 @gpu_step
@@ -107,11 +112,13 @@ def network(
     if share := schedule.validation_share:
         held[train] = held_out(label[train], truth.group[train], share, seed, split_lone=True)
 
+    lift = rare_class_lift(label[train], truth.n_classes) if schedule.balanced else None
+
     def logits_for(model: "keras.Model", rows: np.ndarray) -> np.ndarray:
         return feed.through(partial(logits_of, model, finetune.gives_probabilities(model)), rows)
 
     def validated(model: "keras.Model") -> np.ndarray:
-        return _validation_scores(logits_for(model, held), label[held], schedule.balanced)
+        return _validation_scores(logits_for(model, held), label[held], lift)
 
     stopping = None
     if held.any():
@@ -127,7 +134,7 @@ def network(
         if held.sum() >= LEAST_TO_CALIBRATE:
             factor, _ = calibration(logits_for(model, held) + offset, label[held])
 
-    found = Predictions.from_logits(factor * logits + offset)
+    found = Predictions.from_logits(factor * logits + offset).lifted(lift)
     last_loss, last_accuracy, *_ = history[-1].tolist()
     return NetworkFit(
         predicted=found.predicted,
@@ -135,6 +142,7 @@ def network(
         weights=weights,
         offset=offset,
         factor=factor,
+        lift=lift,
         fitted=TrainingRecord(
             history=history.tolist(),
             best_epoch=stopping.best(list(history)) if stopping else len(history) - 1,

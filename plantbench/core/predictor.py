@@ -31,6 +31,12 @@ class Predictions(NamedTuple):
         probability = np.maximum(softmax(logits.astype(np.float64), axis=1), 1e-300)
         return cls(logits.argmax(axis=1), probability * np.isfinite(logits), novelty)
 
+    def lifted(self, lift: np.ndarray | None) -> Self:
+        """With the labels chosen after multiplying each class's probability by so much."""
+        if lift is None or (lift == 1).all():
+            return self
+        return self._replace(predicted=(self.probability * lift).argmax(axis=1))
+
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
         novelties = [each.novelty for each in parts if each.novelty is not None]

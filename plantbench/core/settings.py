@@ -181,10 +181,6 @@ class JobSettings(Settings):
         return chosen
 
     @property
-    def extracts_on_all(self) -> bool:
-        return any(rules.extract_on_all for rules in self.chosen_protocols.values())
-
-    @property
     def main_protocol(self) -> str:
         """The most trustworthy, which gets a closer look."""
         chosen = self.chosen_protocols

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from threading import Lock
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 from PIL import Image
@@ -123,8 +124,8 @@ class Dataset:
 
     @property
     def has_groups(self) -> bool:
-        """Whether any were given. Else each sample is its own."""
-        return len(set(self.column("group"))) < len(self)
+        """Whether any were given. Else each photograph is its own."""
+        return any(s.group not in (s.file, normalize("NFC", s.file)) for s in self.samples)
 
     @property
     def has_split(self) -> bool:

@@ -16,6 +16,7 @@ from plantbench.data.splits import grouped_folds
 INNER_FOLDS = 4
 SHRINKAGES = (0.01, 0.03, 0.1, 0.3, 1, 3, 10)  # times the mean variance
 LANDMARKS = 500
+RARE = 0.5  # of the commonest class's images
 
 
 def standardiser(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -71,6 +72,14 @@ def log_shares(y: np.ndarray, n_classes: int) -> np.ndarray:
     """Relative to the commonest class, and 0 for one that isn't in `y`."""
     counts = np.bincount(y, minlength=n_classes)
     return np.log(np.where(counts > 0, counts / counts.max(), 1))
+
+
+def rare_class_lift(y: np.ndarray, n_classes: int) -> np.ndarray:
+    """Factors on the probabilities when a label is chosen, or a rare class would never be named.
+
+    They are 1 for classes that are nearly as common as any, whose label stays the most probable.
+    """
+    return np.maximum(1, RARE / np.exp(log_shares(y, n_classes)))
 
 
 def _log_loss(logits: np.ndarray, y: np.ndarray, weights: np.ndarray) -> float:

@@ -12,9 +12,9 @@ from plantbench.stats.heads import squared_distances
 
 DIMENSIONS, WHITENED = 128, 0.65  # the power of each axis's spread that is divided out
 NEIGHBOURS, CELL = 5, 8192
-TOGETHER, LEAST_SETS = 6, 20  # groups in a set of look-alikes, unless that leaves too few sets
 MOST_EXAMPLES = 5000
 FALSE_ALARMS = 0.03
+MOST_SHOTS = 10  # of one plant, that may lie in no common group
 
 
 def directions(x: np.ndarray) -> np.ndarray:
@@ -26,24 +26,23 @@ def directions(x: np.ndarray) -> np.ndarray:
     return z / np.maximum(np.linalg.norm(z, axis=1, keepdims=True), 1e-12)
 
 
-def look_alikes(points: np.ndarray, group: np.ndarray) -> np.ndarray:
-    """Larger groups. The closest images are joined first, while their sets stay small."""
+def look_alikes(points: np.ndarray, group: np.ndarray, largest: np.ndarray) -> np.ndarray:
+    """Larger groups. The closest images are joined first, while their sets stay small.
+
+    `largest` is, for each image, the most groups that its set may have.
+    """
     names, member = np.unique(group, return_inverse=True)
-    sets, most = DisjointSet(range(len(names))), np.clip(len(names) // LEAST_SETS, 2, TOGETHER)
+    sets, room = DisjointSet(range(len(names))), np.full(len(names), largest.max())
+    np.minimum.at(room, member, largest)
     places, distances = neighbours(points, NEIGHBOURS, CELL)
     closest_first = np.argsort(distances, axis=None, kind="stable")[: np.isfinite(distances).sum()]
-    for a, b in zip(
-        member[closest_first // NEIGHBOURS], member[places.flat[closest_first]], strict=True
-    ):
+    for link in closest_first:
+        a, b = sets[member[link // NEIGHBOURS]], sets[member[places.flat[link]]]
+        most = min(room[a], room[b])
         if sets.subset_size(a) + sets.subset_size(b) <= most:
             sets.merge(a, b)
+            room[sets[a]] = most
     return np.array([sets[each] for each in member])
-
-
-def closest_to(points: np.ndarray, chosen: np.ndarray, among: np.ndarray) -> np.ndarray:
-    """Of those `among`, a mask of the nearest to each of the `chosen`."""
-    places, _ = nearest(points[chosen], points[among], 1)
-    return np.isin(np.arange(len(points)), np.flatnonzero(among)[places])
 
 
 def side_by_side(kinds: Sequence[np.ndarray]) -> np.ndarray:
@@ -59,16 +58,18 @@ class Familiar(NamedTuple):
     limit: np.ndarray
 
     @classmethod
-    def fit(cls, x: np.ndarray, group: np.ndarray) -> Self:
+    def fit(cls, x: np.ndarray, group: np.ndarray, is_sure: bool) -> Self:
+        """Unless the groups are sure, an image's nearest may be other shots of its plant."""
         rows = np.random.default_rng(0).permutation(len(x))[:MOST_EXAMPLES]
         variances = x[rows].var(axis=0)
-        scale = np.sqrt(variances + 0.1 * variances.mean() + 1e-12)
+        scale = np.sqrt(variances + variances.mean() + 1e-12)
         examples = (x[rows] / scale).astype(np.float32)
         _, group = np.unique(group[rows], return_inverse=True)
         squares = squared_distances(examples, examples)
         squares[group[:, None] == group] = np.inf
-        # The second nearest, since the nearest may be another shot of the same plant.
-        as_if_new = np.sqrt(np.partition(squares, 1, axis=1)[:, 1])
+        others = np.isfinite(squares).sum(axis=1).min()
+        skipped = min(1 if is_sure else MOST_SHOTS - 1, others // 4)
+        as_if_new = np.sqrt(np.partition(squares, skipped, axis=1)[:, skipped])
         rank = min(len(rows), math.ceil((1 - FALSE_ALARMS) * (len(rows) + 1)))
         return cls(scale, examples, np.array(np.sort(as_if_new)[rank - 1]))
 

@@ -43,6 +43,16 @@ def largest_nu(labels: np.ndarray) -> float:
     return float(2 * counts.min() / (counts.min() + counts.max()))
 
 
+def most_voted(winners: np.ndarray, n_classes: int) -> np.ndarray:
+    """From (N, pairs of classes)."""
+    cells = winners + n_classes * np.arange(len(winners))[:, None]
+    return (
+        np.bincount(cells.ravel(), minlength=len(winners) * n_classes)
+        .reshape(-1, n_classes)
+        .argmax(1)
+    )
+
+
 def predict(
     train: np.ndarray,
     labels: np.ndarray,
@@ -56,11 +66,10 @@ def predict(
     decisions = _decisions(_scaled(train, train), codes, _scaled(test, train), gamma, nu)
     pairs = np.array(list(combinations(range(len(classes)), 2)))
     winners = np.where(decisions > 0, *pairs.T)
-    votes = (winners[..., None] == np.arange(len(classes))).sum(1)
     probability = None
     if probability_seed is not None:
         probability = calibrated(decisions, train, labels, gamma, nu, probability_seed)
-    return Prediction(classes, classes[votes.argmax(1)], decisions, probability)
+    return Prediction(classes, classes[most_voted(winners, len(classes))], decisions, probability)
 
 
 def _scaled(x: np.ndarray, train: np.ndarray) -> np.ndarray:

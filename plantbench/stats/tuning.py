@@ -9,7 +9,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import Matern, WhiteKernel
 
 from plantbench.stats.metrics import balanced_accuracy
-from plantbench.stats.svm import Degenerate, Prediction, largest_nu
+from plantbench.stats.svm import Degenerate, Prediction, largest_nu, most_voted
 
 CANDIDATES = 2000
 OPTIMISM = 2.576  # standard deviations in the upper confidence bound
@@ -33,6 +33,27 @@ def maximise(
         points.append(candidates[np.argmax(mean + OPTIMISM * deviation)])
         scores.append(score(points[-1]))
     return np.array(points), np.array(scores)
+
+
+def _even_votes(fits: list[Prediction], truths: list[np.ndarray], n_classes: int) -> np.ndarray:
+    """Labels, with each pair's boundary halfway between its classes' held-out decision values.
+
+    The final fit is calibrated and favours rare classes too, but in a way that takes five fits.
+    """
+    pairs = [fit.classes[np.array(np.triu_indices(len(fit.classes), 1))] for fit in fits]
+    sums, counts = np.zeros((2, n_classes, n_classes))  # for the row's class, against the column's
+    for fit, truth, (first, second) in zip(fits, truths, pairs, strict=True):
+        for own, other, sign in [(first, second, 1), (second, first, -1)]:
+            is_own = truth[:, None] == own
+            sums[own, other] += sign * np.sum(fit.decisions * is_own, axis=0)
+            counts[own, other] += is_own.sum(axis=0)
+    means = sums / np.maximum(counts, 1)
+    halfway = (means - means.T) / 2
+    labels = []
+    for fit, (first, second) in zip(fits, pairs, strict=True):
+        first_wins: np.ndarray = fit.decisions > halfway[first, second]
+        labels.append(most_voted(np.where(first_wins, first, second), n_classes))
+    return np.concatenate(labels)
 
 
 def tune_svm(
@@ -59,19 +80,20 @@ def tune_svm(
         return 10 ** (3.5 * point[0] - 2) / features.shape[1], (0.02 + 0.93 * point[1]) * feasible
 
     def accuracy(point: np.ndarray) -> float:
-        right, truth = [], []
-        for held in usable:
-            try:
-                fitted = predict(features[~held], labels[~held], features[held], *setting(point))
-            except Degenerate:
-                return np.nan
-            right.extend(fitted.labels == labels[held])
-            truth.extend(labels[held])
-        if not right:
+        try:
+            fits = [
+                predict(features[~held], labels[~held], features[held], *setting(point))
+                for held in usable
+            ]
+        except Degenerate:
             return np.nan
-        return float(
-            np.mean(right) if as_published else balanced_accuracy(np.array(truth), np.array(right))
-        )
+        if not fits:
+            return np.nan
+        truths = [labels[held] for held in usable]
+        truth = np.concatenate(truths)
+        if as_published:
+            return float(np.mean(np.concatenate([fit.labels for fit in fits]) == truth))
+        return float(balanced_accuracy(truth, _even_votes(fits, truths, labels.max() + 1) == truth))
 
     points, scores = maximise(accuracy, *trials, seed)
     return [setting(points[i]) for i in np.argsort(-scores, kind="stable")]

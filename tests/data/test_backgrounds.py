@@ -84,5 +84,5 @@ def test_a_large_photograph_is_reduced_whether_or_not_it_gets_the_artefact(leave
     data = pb.load_dataset(leaves).subset([0, 1])
     marked, plain = View.of(data).transformed(Reduced(40), Artefact("tag", [True, False], [0, 0]))
     assert marked.shape == plain.shape == (40, 40, 3)
-    tagged = [(image == backgrounds.TAG_COLOUR).all(-1).any() for image in (marked, plain)]
+    tagged = [(image == artefacts.TAGS["tag"]).all(-1).any() for image in (marked, plain)]
     assert tagged == [True, False]

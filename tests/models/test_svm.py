@@ -69,14 +69,14 @@ def test_tuning_stays_feasible_with_a_rare_class():
 
 @pytest.mark.parametrize("as_published", [False, True])
 def test_tuning_cares_for_a_rare_class_except_as_published(as_published):
-    """A wide kernel always names the common class. A narrow one errs on some of it."""
+    """A wide kernel knows nothing, and names the common class. A narrow one errs on some."""
     labels = (np.arange(200) % 10 == 0).astype(int)
     middle = 0.25 if as_published else 0.5
 
     def predict(_, __, test, gamma, nu):
         rows = test[:, 0].astype(int)
         found = (labels[rows] | (rows % 5 == 1)) * (gamma > middle)
-        return svm.Prediction(np.arange(2), found, np.empty(0), None)
+        return svm.Prediction(np.arange(2), found, 1 - 2.0 * found[:, None], None)
 
     halves = [np.arange(200) < 100, np.arange(200) >= 100]
     tried = tune_svm(predict, np.arange(200.0)[:, None], labels, halves, as_published, (12, 0), 0)

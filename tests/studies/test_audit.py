@@ -17,7 +17,13 @@ pytestmark = pytest.mark.xdist_group("audit")
 SETTINGS = (
     PIXEL_MODELS
     | TINY_NETWORK
-    | {"models": ["tiny", "pca"], "cv.folds": 3, "check_data": True, "training.epochs": 8}
+    | {
+        "models": ["tiny", "pca"],
+        "cv.folds": 3,
+        "check_data": True,
+        "duplicates": "near",
+        "training.epochs": 8,
+    }
 )
 
 
@@ -109,6 +115,7 @@ def test_tomato_gives_its_label_away(real_data, tmp_path):
         "models": ["background"],
         "cv.folds": 2,
         "audit.permutations": 199,
+        "duplicates": "exact",
         "look_with": "colour",
     }
     scores = metrics_of(pb.run("audit", real_data / "tomato", tmp_path, settings=settings).out)[

@@ -11,6 +11,7 @@ from PIL import Image
 from support import (
     ALL_MODELS,
     PIXEL_MODELS,
+    QUICK,
     Faults,
     assert_golden,
     assert_restored_fit_predicts_as_it_did,
@@ -272,7 +273,7 @@ def test_the_papers_data_is_recognised_and_set_beside_the_published_figures(real
     table = moved / "annotation.csv"
     table.write_text(table.read_text().replace(";", ",").replace("\n", "\r\n"))
     grid = {"gplvm.inducing": [150], "gplvm.dimensions": [150], "svm.guided_trials": 0}
-    settings = {"models": ["gplvm"], "protocols": ["paper"], "cv.repeats": 1, **grid}
+    settings = QUICK | {"models": ["gplvm"], "protocols": ["paper"], "cv.repeats": 1, **grid}
     report = pb.run("factors", moved, tmp_path / "out", settings=settings).report.read_text()
     assert "<td>92.08%</td>" in report
     assert report.count("<td>0 2 4 5 7 10 11 12 13 14 16 18 19 22</td>") == 2

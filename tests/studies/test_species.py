@@ -58,6 +58,8 @@ def setting(tmp_path_factory):
     }
     settings = {
         "models": MODELS,
+        "check_data": False,
+        "look_with": "colour",
         "oneclass": sizes,
         "probe": {"backbone": "dinov2-small", "size": 42},
     }

@@ -9,6 +9,7 @@ import pytest
 import xarray as xr
 from PIL import Image
 from support import (
+    QUICK,
     TINY_NETWORK,
     assert_golden,
     assert_restored_fit_predicts_as_it_did,
@@ -22,12 +23,16 @@ from plantbench.core.shards import Shard, batches
 from plantbench.engine.store import Store
 
 pytestmark = pytest.mark.xdist_group("stress")
-SETTINGS = TINY_NETWORK | {
-    "models": ["tiny", "majority"],
-    "cv.test_share": 0.25,
-    "training.poses": 2,
-    "explain": {"images": 12, "randomised": 4, "samples": 8},
-}
+SETTINGS = (
+    QUICK
+    | TINY_NETWORK
+    | {
+        "models": ["tiny", "majority"],
+        "cv.test_share": 0.25,
+        "training.poses": 2,
+        "explain": {"images": 12, "randomised": 4, "samples": 8},
+    }
+)
 
 
 @pytest.fixture(scope="module")

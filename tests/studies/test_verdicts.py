@@ -19,8 +19,14 @@ SETTINGS = {
     "model.colours": {"factory": "tiny_models:extremes", "kind": "extractor", "size": 64},
     "cv.usual_folds": 3,
     "look_with": "colour",
+    "duplicates": "exact",
     "audit": {"permutations": 499, "ranked": 1},
     "planted.artefacts": [],
+}
+REMEMBERS = {
+    "models": ["remembers"],
+    "plugins": [str(ROOT / "tests/remembering.py")],
+    "look_with": "colour",
 }
 
 
@@ -148,8 +154,7 @@ def twice(folder, count, told):
 
 @pytest.mark.parametrize("told", [False, True])
 def test_without_groups_any_study_shows_the_score_with_look_alikes_together(tmp_path, told):
-    settings = {"models": ["remembers"], "look_with": "colour", "cv.repeats": 1}
-    settings["plugins"] = [str(ROOT / "tests/remembering.py")]
+    settings = REMEMBERS | {"cv.repeats": 1}
     out = pb.run(
         "factors", twice(tmp_path / "data", 70, told), tmp_path / "out", settings=settings
     ).out
@@ -160,6 +165,27 @@ def test_without_groups_any_study_shows_the_score_with_look_alikes_together(tmp_
         assert "look_alike_balanced_accuracy" not in scores
     else:
         assert scores["balanced_accuracy_low"] > 0.7 > scores["look_alike_balanced_accuracy"]
+
+
+def test_look_alikes_take_no_small_class_away(tmp_path):
+    table = pd.read_csv(twice(tmp_path / "data", 12, told=True) / "labels.csv")
+    table.assign(label=table.pop("group")).to_csv(tmp_path / "data/labels.csv", index=False)
+    out = pb.run("species", tmp_path / "data", tmp_path / "out", settings=REMEMBERS).out
+    assert "The classes are too small to tell" in (out / "report.html").read_text()
+
+
+def test_a_rare_class_is_named_though_it_is_seldom_the_most_probable(tmp_path):
+    rng, label = np.random.default_rng(0), np.where(np.arange(400) % 12, "common", "rare")
+    for number, name in enumerate(label):
+        (tmp_path / "data" / name).mkdir(parents=True, exist_ok=True)
+        green = rng.normal(120 + 18 * (name == "rare"), 12)
+        pixels = rng.normal((60, green, 60), 2, (8, 8, 3)).astype("uint8")
+        Image.fromarray(pixels).save(tmp_path / "data" / name / f"{number}.png")
+    settings = SETTINGS | PIXEL_MODELS | {"models": ["colours", "pca"]}
+    out = pb.run("factors", tmp_path / "data", tmp_path / "out", settings=settings).out
+    for model, rows in pd.read_csv(out / "predictions.csv").groupby("model"):
+        assert metrics_of(out)[model, "balanced_accuracy"] > 0.62
+        assert rows.p_rare.mean() == pytest.approx(1 / 12, abs=0.03)
 
 
 def test_predict_flags_what_is_unlike_the_training_images(leaves, field, tmp_path):

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from markupsafe import Markup
+from scipy.special import ndtri
 
 from plantbench.checks.explanations.methods import TITLES
 from plantbench.checks.planted.steps import Trial
@@ -13,7 +14,7 @@ from plantbench.core.blocks import Block, Heading, NamedTable, Paragraph, Table
 from plantbench.core.check import Check
 from plantbench.core.experiment import Experiment
 from plantbench.core.results import DatasetResults
-from plantbench.core.words import listed, percent
+from plantbench.core.words import ALPHA, listed, percent
 from plantbench.data.artefacts import WORDS
 from plantbench.engine.task import Task
 from plantbench.models.latent.model import Factors
@@ -24,7 +25,8 @@ LEGEND = Markup(
     "on at most {} images. <b>Lean</b>: how many more of the other classes' test images get that "
     "class when they are given the artefact. <b>AUROC</b>: how well the ranking by relevance off "
     "the plant picks out the affected test images, which it can do only if the model leans. "
-    "A cue that changes the whole image has no place to be found in."
+    "A cue that changes the whole image has no place to be found in, and its lean is over that of "
+    "a model that never saw it."
 )
 
 
@@ -55,8 +57,10 @@ def _outcomes(data: DatasetResults) -> list[Outcome]:
 def _fooled(outcomes: list[Outcome]) -> Iterator[Outcome]:
     """Each model's worst trial, if it clearly leaned in that."""
     for model in dict.fromkeys(each.model for each in outcomes):
-        worst = max((each for each in outcomes if each.model == model), key=lambda each: each.lean)
-        if worst.lean > worst.figures["lean_margin"] and worst.lean >= CLEAR_LEAN:
+        own = [each for each in outcomes if each.model == model]
+        worst = max(own, key=lambda each: each.lean)
+        for_being_worst = ndtri(ALPHA / 2 / len(own)) / ndtri(ALPHA / 2)
+        if worst.lean > for_being_worst * worst.figures["lean_margin"] and worst.lean >= CLEAR_LEAN:
             yield worst
 
 
@@ -85,8 +89,7 @@ class Planted(Check):
     needs_strict_protocol = True
 
     def tasks(self, experiment: Experiment) -> Iterator[Task[Trial]]:
-        for name, (kind, rate) in experiment.job.table(PlantedSettings).trials().items():
-            yield from trial_tasks(experiment, name, kind, rate)
+        return trial_tasks(experiment)
 
     def findings(self, data: DatasetResults) -> Iterator[str]:
         fooled = list(_fooled(_outcomes(data)))

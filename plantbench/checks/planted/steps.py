@@ -94,6 +94,7 @@ def planted_trial(
     predictor: Predictor,
     predicted: np.ndarray,
     examined: OffPlant | None,
+    control: Predictor | None,
     clean: View,
     artefact: Artefact,
     target: int,
@@ -102,12 +103,22 @@ def planted_trial(
     methods: MethodOptions,
     explained: int,
 ) -> Trial:
-    """The predictor was trained with the artefact in some images of the class `target`."""
+    """The predictor was trained with the artefact in some images of the class `target`.
+
+    Blur and its like push images to some class anyway, so what they do to a `control` is taken off.
+    """
     tested, affected = np.flatnonzero(test), np.array(artefact.affected)
     is_other = truth.label[tested] != target
     others = tested[is_other]
-    marked = predictor.predict(artefact.planted_in(clean.photo(i), i) for i in others).predicted
-    drawn = (marked == target).astype(float) - (predicted[is_other] == target)
+
+    def named_when_marked(model: Predictor) -> np.ndarray:
+        marked = (artefact.planted_in(clean.photo(i), i) for i in others)
+        return (model.predict(marked).predicted == target).astype(float)
+
+    drawn = named_when_marked(predictor) - (predicted[is_other] == target)
+    if control is not None:
+        as_they_are = control.predict(map(clean.image, others)).predicted == target
+        drawn -= named_when_marked(control) - as_they_are
     lean = mean_over_groups(drawn, truth.group[others])
     figures = {"lean": lean.value, "lean_margin": lean.margin}
     if examined is not None:

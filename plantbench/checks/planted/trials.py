@@ -14,13 +14,14 @@ from plantbench.checks.suspects.check import examined
 from plantbench.core.experiment import Experiment
 from plantbench.core.graph import Graph
 from plantbench.core.settings import CrossValidation, SettingsTable, Width, refuse_unknown
-from plantbench.core.view import View
+from plantbench.core.view import Transform
 from plantbench.data.artefacts import WORDS
 from plantbench.data.dataset import LARGEST_INPUT, Dataset
 from plantbench.engine.task import Task
 from plantbench.errors import InputError
 
 TEST_SHARE, PATH_STEPS = 0.35, 32
+REDUCED = Reduced(LARGEST_INPUT)
 
 
 class PlantedSettings(SettingsTable):
@@ -66,34 +67,52 @@ def _sample(data: Dataset, target: str, count: int, rng: np.random.Generator) ->
     return np.sort(np.argsort(turn, kind="stable")[: max(count, 2 * len(names))])
 
 
-def trial_tasks(whole: Experiment, name: str, kind: str, rate: float) -> Iterator[Task[Trial]]:
-    settings, target = whole.job.table(PlantedSettings), _target(whole.graph)
-    rng = np.random.default_rng(whole.graph.seed("planted"))
+def _on_sample(
+    whole: Experiment, rows: np.ndarray, name: str, transforms: list[Transform]
+) -> Experiment:
+    """Whatever is planted, it has the same split."""
+    data = whole.graph.dataset
+    some = replace(data, samples=[data.samples[i]._replace(split="") for i in rows])
+    one_split = {"cv": CrossValidation(test_share=TEST_SHARE), "shuffle_labels": False}
+    job, home = whole.job.model_copy(update=one_split), f"{whole.graph.name}/planted/{name}"
+    graph = Graph(job, some, home, [REDUCED, *transforms])
+    graph.plants = replace(whole.graph.plants, rows=rows.tolist())  # an artefact moves no plant
+    return Experiment(graph, whole.kinds)
+
+
+def trial_tasks(whole: Experiment) -> Iterator[Task[Trial]]:
+    settings = whole.job.table(PlantedSettings)
+    if not settings.trials():
+        return
+    rng, target = np.random.default_rng(whole.graph.seed("planted")), _target(whole.graph)
     data, rows = whole.graph.dataset, np.arange(whole.graph.n_images)
     if whole.graph.has_own_split:
         rows = np.flatnonzero(np.array(data.column("split")) == "train")
     rows = rows[_sample(data.subset(rows), target, settings.images, rng)]
-    some = replace(data, samples=[data.samples[i]._replace(split="") for i in rows])
-    members = rng.permutation(np.flatnonzero(some.labels == target))
-    affected = np.isin(np.arange(len(some)), members[: math.ceil(rate * len(members))])
-    artefact = Artefact(kind, affected.tolist(), rng.integers(2**31, size=len(some)).tolist())
+    members = rng.permutation(np.flatnonzero(data.labels[rows] == target))
+    seeds, control = (
+        rng.integers(2**31, size=len(rows)).tolist(),
+        _on_sample(whole, rows, "none", []),
+    )
 
-    one_split = {"cv": CrossValidation(test_share=TEST_SHARE), "shuffle_labels": False}
-    job, reduced = whole.job.model_copy(update=one_split), Reduced(LARGEST_INPUT)
-    graph = Graph(job, some, f"{whole.graph.name}/planted/{name}", [reduced, artefact])
-    graph.plants = replace(whole.graph.plants, rows=rows.tolist())  # an artefact moves no plant
-    (fold,) = graph.folds()
-    for model in Experiment(graph, whole.kinds).classifiers:
-        seconds, place = 5 + len(some) * 0.02, f"{Trial.place}/{name}"
-        yield whole.models[model.name].finding(planted_trial, seconds, place=place)(
-            model.predictor(fold),
-            model.fit(fold).result.predicted,
-            None if artefact.is_everywhere else examined(model, fold, len(some)).result,
-            View.of(some).transformed(reduced),
-            artefact,
-            graph.classes.index(target),
-            graph.truth,
-            fold.split.test,
-            with_steps(job.explain.options(), PATH_STEPS),
-            settings.explained,
-        )
+    for name, (kind, rate) in settings.trials().items():
+        affected = np.isin(np.arange(len(rows)), members[: math.ceil(rate * len(members))])
+        artefact = Artefact(kind, affected.tolist(), seeds)
+        trial = _on_sample(whole, rows, name, [artefact])
+        (fold,), (clean_fold,) = trial.graph.folds(), control.graph.folds()
+        for model in trial.classifiers:
+            seconds, place = 5 + len(rows) * 0.02, f"{Trial.place}/{name}"
+            is_cue = artefact.is_everywhere
+            yield whole.models[model.name].finding(planted_trial, seconds, place=place)(
+                model.predictor(fold),
+                model.fit(fold).result.predicted,
+                None if is_cue else examined(model, fold, len(rows)).result,
+                control.models[model.name].predictor(clean_fold) if is_cue else None,
+                control.graph.view,
+                artefact,
+                trial.graph.classes.index(target),
+                trial.graph.truth,
+                fold.split.test,
+                with_steps(whole.job.explain.options(), PATH_STEPS),
+                settings.explained,
+            )

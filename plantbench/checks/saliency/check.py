@@ -115,8 +115,8 @@ def _factor_plot(data: DatasetResults, found: TestedFactors) -> Plot:
     alpha, count = data.job.table(SaliencySettings).alpha_latent, len(found.selected.factor)
     caption = (
         "Above, how much each pixel varies as one feature moves; below, the pixels at "
-        f"p < {alpha}. ρ is the rank correlation with the label. This model and selection use all "
-        "images, for display; a strict fold makes its own."
+        f"p < {alpha}. ρ is the rank correlation with the label. This selection uses all images, "
+        "for display; a strict fold makes its own, and its own model."
     )
     if found.selected.none_passed:
         caption += " No feature passed the test, so this is the strongest."

@@ -7,6 +7,7 @@ from plantbench.checks.settings import AuditSettings
 from plantbench.checks.shortcut.steps import Segmentation, ShortcutTest, segmentation, shortcut_test
 from plantbench.core.blocks import Block, Heading, Plot
 from plantbench.core.check import Check
+from plantbench.core.description import AboutDataset
 from plantbench.core.experiment import Experiment
 from plantbench.core.results import DatasetResults, R, path_of
 from plantbench.core.verdict import Verdict
@@ -85,6 +86,9 @@ class Shortcut(Check):
         test = model.finding(shortcut_test, graph.n_images * permutations.count * 2e-6)
         yield test(model.features, graph.truth, permutations)
 
+    def describe(self, experiment: Experiment, about: AboutDataset) -> None:
+        about["has_backbone"] = experiment.graph.backbone is not None
+
     def verdicts(self, data: DatasetResults) -> Iterator[Verdict]:
         for test in _found(data, ShortcutTest):
             yield _verdict(data, test)
@@ -112,6 +116,9 @@ class Shortcut(Check):
 
     def methods(self, data: DatasetResults) -> Iterator[str]:
         settings = data.job.table(AuditSettings)
+        if any(masks.masked < data.n_images for masks in _found(data, Segmentation)):
+            by = "DINOv2-small and colour" if data.about.get("has_backbone") else "colour"
+            yield f"Plants that had no mask were found by {by}."
         for test in _found(data, ShortcutTest):
             if len(test.shuffled):
                 yield (

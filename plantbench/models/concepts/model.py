@@ -28,7 +28,7 @@ from plantbench.models.latent.classifier import Choices
 from plantbench.models.latent.embedding import Embedding
 from plantbench.models.latent.model import Factors
 from plantbench.models.latent.selection import Selector
-from plantbench.stats.heads import Logistic
+from plantbench.stats.heads import Logistic, rare_class_lift
 
 NETWORK = "densenet121"
 LEE = Citation(
@@ -84,18 +84,21 @@ def logistic(
     split: Split,
     selector: Selector,
     select_on_all: bool,
+    balanced: bool,
     seed: int,
 ) -> ConceptFit:
     train, seen = split.train, split.train | select_on_all
     _, chosen = selector.select(features[seen], None, truth.label[seen])
     x = features * np.isin(np.arange(features.shape[1]), chosen.kept)  # the rest get no weight
     head = Logistic.fit(x[train], truth.label[train], truth.group[train], truth.n_classes, seed)
-    found = Predictions.from_logits(head.logits(x[split.test]))
+    lift = rare_class_lift(truth.label[train], truth.n_classes) if balanced else None
+    found = Predictions.from_logits(head.logits(x[split.test])).lifted(lift)
     return ConceptFit(
         predicted=found.predicted,
         probability=found.probability,
         fitted=Choices(selected=chosen.kept.tolist(), none_passed=chosen.none_passed),
         state=head._asdict(),
+        lift=lift,
         rho=chosen.rho,
     )
 
@@ -105,6 +108,7 @@ class ConceptPredictor(HasFeatures):
     pad: bool
     concepts: np.ndarray
     state: Arrays
+    lift: np.ndarray | None = None
 
     def prepare(self, rgb: np.ndarray) -> np.ndarray:
         return framed(rgb, self.extractor.shape, self.pad)
@@ -113,7 +117,8 @@ class ConceptPredictor(HasFeatures):
         return _amounts(self.concepts, self.extractor.features(inputs))
 
     def decide(self, inputs: np.ndarray) -> Predictions:
-        return Predictions.from_logits(Logistic(**self.state).logits(self.features(inputs)))
+        logits = Logistic(**self.state).logits(self.features(inputs))
+        return Predictions.from_logits(logits).lifted(self.lift)
 
     def maps(self, images: Sequence[np.ndarray], targets: np.ndarray) -> np.ndarray:
         """Each concept's part of the logit, spread over the patches where it fires."""
@@ -161,6 +166,7 @@ class Concepts(Factors):
             fold.split,
             self.selector(fold.rules),
             fold.rules.select_on_all,
+            fold.rules.is_balanced,
             self.seed(fold),
         )
 
@@ -169,7 +175,9 @@ class Concepts(Factors):
 
     def predictor(self, fold: Fold) -> ConceptPredictor:
         learned, fit = self.embedding(fold).result, self.fit(fold).result
-        return ConceptPredictor(self.extractor, self.job.images.pad, learned.concepts, fit.state)
+        return ConceptPredictor(
+            self.extractor, self.job.images.pad, learned.concepts, fit.state, fit.lift
+        )
 
     @classmethod
     def methods(cls, data: DatasetResults, name: str) -> Iterator[str]:

@@ -110,4 +110,4 @@ class FineTunedPredictor(KerasPredictor):
         encoded = inputs if self._trunk is None else training.apply(self._trunk, inputs)
         with self._head.model() as head:
             logits = logits_of(head, finetune.gives_probabilities(head), encoded)
-        return Predictions.from_logits((self.fit.factor or 1) * logits + self.fit.offset)
+        return self.fit.decide(logits)

@@ -19,6 +19,7 @@ from plantbench.models.latent.selection import Selector
 from plantbench.models.majority import commonest
 from plantbench.plumbing.record import Record
 from plantbench.r.languages import LANGUAGES
+from plantbench.stats.heads import rare_class_lift
 from plantbench.stats.svm import Degenerate, calibrated
 
 MOST_TUNED = 2000  # images: the cost of an SVM grows with their square, and tuning fits a hundred
@@ -45,6 +46,7 @@ class Choices(TypedDict, total=False):
     selected: list[int]
     none_passed: bool
     most_probable: bool
+    lifted: bool  # for rare classes
     gamma: float
     nu: float
     no_solution: bool  # the features don't tell the images apart at all
@@ -75,7 +77,8 @@ def _decide(
         # R draws its own folds to calibrate, and with those the two languages' labels would differ.
         found = LANGUAGES[language].svm(x, y, new, gamma, nu)
         probability[:, found.classes] = calibrated(found.decisions, x, y, gamma, nu, seed)
-        labels = probability.argmax(axis=1)
+        lift = rare_class_lift(y, n_classes) if choices.get("lifted") else 1
+        labels = (probability * lift).argmax(axis=1)
     else:  # LIBSVM's label, which is by votes
         found = LANGUAGES[language].svm(x, y, new, gamma, nu, seed)
         probability[:, found.classes], labels = found.probability, found.labels
@@ -128,6 +131,7 @@ def svm(
                     selected=selected.tolist(),
                     none_passed=chosen.none_passed,
                     most_probable=not tuning.as_published,
+                    lifted=not tuning.as_published,
                     gamma=float(gamma),
                     nu=float(nu),
                 )

@@ -184,14 +184,15 @@ class SearchedFactors(PixelFactors):
 
     def embedding(self, fold: Fold) -> Task[Embedding]:
         if fold.rules.extract_on_all:
-            return self.searches[-1]
+            if not self.graph.has_own_split:
+                return self.searches[-1]
+            fold = self.graph.everything
         path = fold.path(self.name, "features")
         return self.candidate(path, self.chosen_size, fold.split, self.seed(fold))
 
     @classmethod
     def surveyed(cls, data: DatasetResults) -> str:
-        sees_all = data.job.extracts_on_all or not data.about["own_split"]
-        return "all images" if sees_all else "the training images"
+        return "the training images" if data.about["own_split"] else "all images"
 
     @classmethod
     def size_plots(cls, data: DatasetResults) -> Iterator[Plot]:

@@ -163,6 +163,7 @@ class OneClassByError(OneClass):
 
 class SubspacesHead(Head):
     kind = Subspaces
+    follows_shares = True
 
     code_size: int
     classes_each: int

@@ -86,7 +86,7 @@ class PaperVGG16Predictor(Predictor):
 
         backbone = self.trainable.backbone
         encoded = trunk_output(backbone, network_input(inputs, backbone.size))
-        return Predictions.from_logits(self._head.apply(encoded) + self.fit.offset)
+        return self.fit.decide(self._head.apply(encoded))
 
     def relevance(self, inputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """The paper's maps, for prepared images."""
@@ -133,7 +133,7 @@ class PaperVGG16(OnTrunk):
         return self.graph.task(network, fold.path(self.name), seconds)(
             self.trainable,
             self.feed,
-            Schedule(epochs),
+            Schedule(epochs, balanced=fold.rules.is_balanced),
             self.graph.truth,
             fold.split,
             self.seed(fold),

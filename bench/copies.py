@@ -44,7 +44,7 @@ def counted(name: str, truth: np.ndarray, found: np.ndarray, seconds: float) -> 
 
 def searched(name: str, folder: Path, truth: np.ndarray | None = None) -> dict:
     data, start = pb.load_dataset(folder), time.process_time()
-    found = first_copies(data)
+    found = first_copies(data).likely
     return counted(
         name, data.groups if truth is None else truth, found, time.process_time() - start
     )
@@ -77,7 +77,7 @@ def on_textures(count: int) -> dict:
             yield described(np.asarray(image if row == source else changed(image, rng)))
 
     start = time.process_time()
-    found = first_alike(images())
+    found = first_alike(images()).likely
     return counted(f"{count} textures", truth, found, time.process_time() - start)
 
 

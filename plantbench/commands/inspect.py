@@ -15,7 +15,7 @@ from PIL import Image, ImageOps
 from plantbench.core.blocks import Table
 from plantbench.data.account import UNLABELLED, some_of
 from plantbench.data.copies.conflicts import conflicts, copies
-from plantbench.data.copies.names import with_named_copies
+from plantbench.data.copies.names import kept_together, with_named_copies
 from plantbench.data.copies.search import first_copies
 from plantbench.data.dataset import Dataset, cut_out
 from plantbench.data.groups import joined
@@ -135,8 +135,9 @@ def inspect(
         more = [f"and {len(stopping) - PRINTED} more"] if len(stopping) > PRINTED else []
         raise InputError("\n".join(stopping[:PRINTED] + more))
 
-    copy_of = with_named_copies(data, first_copies(data))
-    groups = joined(data.groups, copy_of)
+    sure, likely = first_copies(data)
+    copy_of = with_named_copies(data, likely)
+    groups = joined(data.groups, kept_together(data, sure, likely))
     rows = [
         [
             printable(name),

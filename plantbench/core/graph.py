@@ -97,12 +97,12 @@ class Graph:
 
     @cached_property
     def labels(self) -> Task[Labels]:
-        copy_of = None
+        copies = None
         if self.job.duplicates == "near":
-            copies = self.task(labels.duplicates, "duplicates", self.n_images * COPY_SECONDS)
-            copy_of = copies(View.of(self.dataset)).result.copy_of
+            search = self.task(labels.duplicates, "duplicates", self.n_images * COPY_SECONDS)
+            copies = search(View.of(self.dataset)).result
         shuffle_seed = self.seed("shuffle labels") if self.job.shuffle_labels else None
-        return self.finding(labels.labels)(LabelFiles.of(self.dataset), copy_of, shuffle_seed)
+        return self.finding(labels.labels)(LabelFiles.of(self.dataset), copies, shuffle_seed)
 
     @cached_property
     def truth(self) -> Truth:

@@ -7,7 +7,7 @@ import numpy as np
 
 from plantbench.core.view import Files, View
 from plantbench.data.copies.conflicts import conflicts
-from plantbench.data.copies.names import with_named_copies
+from plantbench.data.copies.names import kept_together
 from plantbench.data.dataset import Dataset
 from plantbench.data.groups import joined
 from plantbench.engine.result import Result
@@ -29,7 +29,8 @@ class LabelFiles(Files):
 
 
 class Copies(Result):
-    copy_of: ForEachImage
+    sure: ForEachImage
+    likely: ForEachImage
 
 
 class Labels(Result):
@@ -60,17 +61,15 @@ class Truth(Record):
 def duplicates(view: View) -> Copies:
     from plantbench.data.copies.search import first_copies
 
-    return Copies(copy_of=first_copies(view.data))
+    return Copies(**first_copies(view.data)._asdict())
 
 
 @step
-def labels(files: LabelFiles, copy_of: np.ndarray | None, shuffle_seed: int | None) -> Labels:
+def labels(files: LabelFiles, copies: Copies | None, shuffle_seed: int | None) -> Labels:
     data = files.data
     classes, label = np.unique(data.labels, return_inverse=True)
-    group = data.groups
-    if copy_of is not None:
-        copy_of = with_named_copies(data, copy_of)
-        group = joined(group, copy_of)
+    copy_of = None if copies is None else kept_together(data, copies.sure, copies.likely)
+    group = data.groups if copy_of is None else joined(data.groups, copy_of)
     if shuffle_seed is not None:
         # Copies keep one label, or a leak between them would be hidden.
         of_unit, unit = units_of(label, group)

@@ -8,6 +8,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import expit
 
 from plantbench.data.splits import shuffled_folds
+from plantbench.stats.heads import rare_class_lift
 
 PLATT_FOLDS = 5
 
@@ -41,6 +42,14 @@ def exactly_summable(nu: float) -> float:
 def largest_nu(labels: np.ndarray) -> float:
     counts = np.unique(labels, return_counts=True)[1]
     return float(2 * counts.min() / (counts.min() + counts.max()))
+
+
+def with_rare_repeated(labels: np.ndarray) -> np.ndarray:
+    """Rows. The rarest class limits ν, and too small a ν fits only noise where classes overlap."""
+    classes, codes = np.unique(labels, return_inverse=True)
+    return np.repeat(
+        np.arange(len(labels)), rare_class_lift(codes, len(classes)).astype(int)[codes]
+    )
 
 
 def most_voted(winners: np.ndarray, n_classes: int) -> np.ndarray:
@@ -78,14 +87,25 @@ def _scaled(x: np.ndarray, train: np.ndarray) -> np.ndarray:
 
 
 def calibrated(
-    decisions: np.ndarray, train: np.ndarray, labels: np.ndarray, gamma: float, nu: float, seed: int
+    decisions: np.ndarray,
+    train: np.ndarray,
+    labels: np.ndarray,
+    gamma: float,
+    nu: float,
+    seed: int,
+    rows: np.ndarray | None = None,
 ) -> np.ndarray:
-    """The classes' probabilities, from the decision values of either engine."""
-    (classes, codes), train = by_first_appearance(labels), _scaled(train, train)
+    """The classes' probabilities, from the decision values of either engine.
+
+    `rows` are those of `train` that it was fitted to, if some were repeated.
+    """
+    rows = np.arange(len(train)) if rows is None else rows
+    (classes, codes), train = by_first_appearance(labels), _scaled(train, train[rows])
+    times = np.bincount(rows)
     wins = np.zeros((len(decisions), len(classes), len(classes)))
     for (i, j), decision in zip(combinations(range(len(classes)), 2), decisions.T, strict=True):
         pair = np.isin(codes, (i, j))
-        slope, offset = _platt(train[pair], codes[pair] == i, gamma, nu, seed)
+        slope, offset = _platt(train[pair], codes[pair] == i, times[pair], gamma, nu, seed)
         wins[:, i, j] = np.clip(expit(slope * decision + offset), 1e-7, 1 - 1e-7)
         wins[:, j, i] = 1 - wins[:, i, j]
     return _couple(wins)
@@ -110,20 +130,21 @@ def _decisions(
 
 
 def _platt(
-    x: np.ndarray, first: np.ndarray, gamma: float, nu: float, seed: int
+    x: np.ndarray, first: np.ndarray, times: np.ndarray, gamma: float, nu: float, seed: int
 ) -> tuple[float, float]:
     """Slope and offset of the sigmoid, fitted to cross-validated decision values as in LIBSVM."""
     from sklearn.linear_model import LogisticRegression
 
     folds, decisions = shuffled_folds(len(x), PLATT_FOLDS, seed), np.zeros(len(x))
     for fold in np.unique(folds):
-        held, rest = folds == fold, first[folds != fold]
+        held, rows = folds == fold, np.repeat(np.arange(len(x)), times * (folds != fold))
+        rest = first[rows]
         if rest.all() or not rest.any():
             decisions[held] = 1 if rest.all() else -1
             continue
         try:
             feasible = min(nu, 0.99 * largest_nu(rest))
-            decisions[held] = _decisions(x[~held], ~rest, x[held], gamma, feasible)[:, 0]
+            decisions[held] = _decisions(x[rows], ~rest, x[held], gamma, feasible)[:, 0]
         except Degenerate:
             continue  # a decision value of 0: this fold says nothing
     positives, negatives = first.sum(), (~first).sum()

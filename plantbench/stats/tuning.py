@@ -9,7 +9,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import Matern, WhiteKernel
 
 from plantbench.stats.metrics import balanced_accuracy
-from plantbench.stats.svm import Degenerate, Prediction, largest_nu, most_voted
+from plantbench.stats.svm import Degenerate, Prediction, largest_nu, most_voted, with_rare_repeated
 
 CANDIDATES = 2000
 OPTIMISM = 2.576  # standard deviations in the upper confidence bound
@@ -51,8 +51,8 @@ def _even_votes(fits: list[Prediction], truths: list[np.ndarray], n_classes: int
     halfway = (means - means.T) / 2
     labels = []
     for fit, (first, second) in zip(fits, pairs, strict=True):
-        first_wins: np.ndarray = fit.decisions > halfway[first, second]
-        labels.append(most_voted(np.where(first_wins, first, second), n_classes))
+        winners = np.asarray(np.where(fit.decisions > halfway[first, second], first, second))
+        labels.append(most_voted(winners, n_classes))
     return np.concatenate(labels)
 
 
@@ -70,7 +70,10 @@ def tune_svm(
     As published they are judged by accuracy, and else by balanced accuracy.
     """
     usable = [held for held in held_out if held.any() and len(np.unique(labels[~held])) > 1]
-    feasible = 0.99 * min(largest_nu(part) for part in [labels, *(labels[~h] for h in usable)])
+    labels = np.unique(labels, return_inverse=True)[1]
+    rows = np.arange(len(labels)) if as_published else with_rare_repeated(labels)
+    trained = [rows[~held[rows]] for held in usable]
+    feasible = 0.99 * min(largest_nu(labels[part]) for part in [rows, *trained])
 
     def setting(point: np.ndarray) -> tuple[float, float]:
         if as_published:
@@ -82,8 +85,8 @@ def tune_svm(
     def accuracy(point: np.ndarray) -> float:
         try:
             fits = [
-                predict(features[~held], labels[~held], features[held], *setting(point))
-                for held in usable
+                predict(features[part], labels[part], features[held], *setting(point))
+                for part, held in zip(trained, usable, strict=True)
             ]
         except Degenerate:
             return np.nan

@@ -9,7 +9,7 @@ from scipy.ndimage import gaussian_filter
 from scipy.spatial.distance import cdist
 
 import plantbench as pb
-from plantbench.data.copies.names import with_named_copies
+from plantbench.data.copies.names import kept_together, with_named_copies
 from plantbench.data.copies.search import described, first_alike, first_copies
 from plantbench.data.dataset import Dataset, Sample
 from plantbench.data.neighbours import neighbours
@@ -23,7 +23,7 @@ def texture(seed, colour=(70, 130, 60), side=128):
 
 
 def sets_of(images):
-    return first_alike(described(np.asarray(image)) for image in images).tolist()
+    return first_alike(described(np.asarray(image)) for image in images).likely.tolist()
 
 
 @pytest.mark.parametrize("colour", [(70, 130, 60), (130, 70, 130)])
@@ -84,6 +84,9 @@ def test_on_real_leaves(real_data, make):
 
 def test_some_second_shots_are_joined_and_no_two_leaves(real_data):
     data = pb.load_dataset(real_data / "tomato").subset(range(120))
-    first = first_copies(data)
+    sure, first = first_copies(data)
     assert (data.groups[first] == data.groups).all()
     assert 120 - len(set(first)) >= 0.15 * 60
+    ungrouped = Dataset(data.root, [each._replace(group=each.file) for each in data.samples])
+    assert kept_together(ungrouped, sure, first).tolist() == first.tolist()
+    assert kept_together(data, sure, first).tolist() == sure.tolist() != first.tolist()

@@ -13,7 +13,13 @@ import xarray as xr
 from support import ROOT, Faults, cli, command, need, set_options, wait_for
 
 pytestmark = pytest.mark.cluster
-QUICK = {"models": ["majority"], "protocols": ["strict"], "cv.repeats": 1, "cv.folds": 2}
+QUICK = {
+    "models": ["majority"],
+    "protocols": ["strict"],
+    "cv.repeats": 1,
+    "cv.folds": 2,
+    "check_data": False,
+}
 A_TASK = "majority/repeat0/fold0"
 
 

@@ -64,7 +64,8 @@ def test_tuning_stays_feasible_with_a_rare_class():
     held_out = [np.arange(90) // 30 == each for each in range(3)]
     for published in (True, False):
         tried = tune_svm(svm.predict, x, labels, held_out, published, (5, 2), 0)
-        assert max(nu for _, nu in tried) < svm.largest_nu(labels)
+        fitted = labels if published else labels[svm.with_rare_repeated(labels)]
+        assert max(nu for _, nu in tried) < svm.largest_nu(fitted)
 
 
 @pytest.mark.parametrize("as_published", [False, True])

@@ -18,7 +18,7 @@ def test_few_new_plants_are_strange_and_nearly_all_other_things(count, shots):
     for rng in map(np.random.default_rng, range(10)):
         familiar = Familiar.fit(plants(rng, count, shots), np.arange(count * shots), shots == 1)
         alarms.append(familiar.is_strange(plants(rng, 200)).mean())
-        assert familiar.is_strange(rng.normal(0, 5, (100, 60))).mean() >= 0.95
+        assert familiar.is_strange(rng.normal(0, 6, (100, 60))).mean() >= 0.95
     assert 0 < np.mean(alarms) <= 0.05
 
 

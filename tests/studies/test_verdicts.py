@@ -181,7 +181,8 @@ def test_a_rare_class_is_named_though_it_is_seldom_the_most_probable(tmp_path):
         green = rng.normal(120 + 18 * (name == "rare"), 12)
         pixels = rng.normal((60, green, 60), 2, (8, 8, 3)).astype("uint8")
         Image.fromarray(pixels).save(tmp_path / "data" / name / f"{number}.png")
-    settings = SETTINGS | PIXEL_MODELS | {"models": ["colours", "pca"]}
+    trials = {"svm.random_trials": 10, "svm.guided_trials": 10}
+    settings = SETTINGS | PIXEL_MODELS | trials | {"models": ["colours", "pca"]}
     out = pb.run("factors", tmp_path / "data", tmp_path / "out", settings=settings).out
     for model, rows in pd.read_csv(out / "predictions.csv").groupby("model"):
         assert metrics_of(out)[model, "balanced_accuracy"] > 0.62

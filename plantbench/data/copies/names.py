@@ -27,3 +27,8 @@ def with_named_copies(data: Dataset, copy_of: np.ndarray) -> np.ndarray:
         if len(rows) <= MOST_COPIES:
             links += [(rows[0], row) for row in rows]
     return components(len(data), *np.transpose(links))
+
+
+def kept_together(data: Dataset, sure: np.ndarray, likely: np.ndarray) -> np.ndarray:
+    """One wrong link could join two whole sites, so given groups yield only to the sure."""
+    return with_named_copies(data, sure if data.has_groups else likely)

@@ -1,4 +1,4 @@
-"""Finding the copies in a data set, and the second shots that are beyond doubt."""
+"""Finding the copies in a data set, and such second shots as stand out."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -29,6 +29,13 @@ CROWD = 3  # copies
 STANDS_OUT = 2  # times as many matches as chance gives
 Pair = tuple[int, int]
 Matches = dict[Pair, tuple[int, bool]]  # how many keypoints match, and whether the plant's do
+
+
+class Firsts(NamedTuple):
+    """For each image, the place of the first that shows the same."""
+
+    sure: np.ndarray
+    likely: np.ndarray  # also with second shots that have few matches, of which some are wrong
 
 
 class Described(NamedTuple):
@@ -72,8 +79,8 @@ def _join_copies(
                 sets.merge(a, b)
 
 
-def _second_shots(matches: Matches, sets: DisjointSet) -> Iterator[Pair]:
-    """Pairs that match far better than either matches nearly any other.
+def _second_shots(matches: Matches, sets: DisjointSet) -> Iterator[tuple[int, Pair]]:
+    """With their matches: pairs that match far better than either matches nearly any other.
 
     Leaves of one shape, or plants before one rig, all match each other about as well.
     """
@@ -93,11 +100,15 @@ def _second_shots(matches: Matches, sets: DisjointSet) -> Iterator[Pair]:
         a, b = sets[pair[0]], sets[pair[1]]
         stands_out = count >= STANDS_OUT * max(by_chance(a, b), by_chance(b, a))
         if stands_out and is_of_plant:
-            yield pair
+            yield count, pair
 
 
-def first_alike(images: Iterable[Described]) -> np.ndarray:
-    """For each image, the place of the first that shows the same."""
+def _firsts(sets: DisjointSet) -> np.ndarray:
+    everyone = np.arange(len(sets))
+    return components(len(sets), everyone, np.array([sets[each] for each in everyone]))
+
+
+def first_alike(images: Iterable[Described]) -> Firsts:
     with Shelf(images) as kept:
         rows, matches = list(range(len(kept))), Matches()
         sets = DisjointSet(rows)
@@ -108,19 +119,21 @@ def first_alike(images: Iterable[Described]) -> np.ndarray:
             rows = leaders.tolist()
             if sizes.max() <= CROWD:
                 break
-    for a, b in list(_second_shots(matches, sets)):
-        sets.merge(a, b)
-    everyone = np.arange(len(sets))
-    return components(len(sets), everyone, np.array([sets[each] for each in everyone]))
+    shots, found = list(_second_shots(matches, sets)), []
+    for least in (MANY_MATCHES, 0):
+        for a, b in (pair for count, pair in shots if count >= least):
+            sets.merge(a, b)
+        found.append(_firsts(sets))
+    return Firsts(*found)
 
 
-def first_copies(data: Dataset) -> np.ndarray:
-    """For each sample, the place of the first whose photograph is a copy or a second shot."""
-    files = data.column("file")
+def first_copies(data: Dataset) -> Firsts:
+    """Of its samples, by their whole photographs."""
+    files, everyone = data.column("file"), np.arange(len(data))
     _, first, content = np.unique(data.file_hashes("file"), return_index=True, return_inverse=True)
 
     def describe(file: str) -> Described:
         return described(np.asarray(data.photograph(file, DECODED_SIDE)))
 
-    alike = first_alike(for_each_image(describe, data.root, [files[i] for i in first]))
-    return components(len(files), np.arange(len(files)), first[alike[content]])
+    found = first_alike(for_each_image(describe, data.root, [files[i] for i in first]))
+    return Firsts(*(components(len(data), everyone, first[each[content]]) for each in found))

@@ -20,7 +20,7 @@ from plantbench.models.majority import commonest
 from plantbench.plumbing.record import Record
 from plantbench.r.languages import LANGUAGES
 from plantbench.stats.heads import rare_class_lift
-from plantbench.stats.svm import Degenerate, calibrated
+from plantbench.stats.svm import Degenerate, calibrated, with_rare_repeated
 
 MOST_TUNED = 2000  # images: the cost of an SVM grows with their square, and tuning fits a hundred
 
@@ -75,9 +75,11 @@ def _decide(
     probability = np.zeros((len(new), n_classes))
     if choices.get("most_probable"):
         # R draws its own folds to calibrate, and with those the two languages' labels would differ.
-        found = LANGUAGES[language].svm(x, y, new, gamma, nu)
-        probability[:, found.classes] = calibrated(found.decisions, x, y, gamma, nu, seed)
-        lift = rare_class_lift(y, n_classes) if choices.get("lifted") else 1
+        rows, lift = np.arange(len(y)), np.ones(n_classes)
+        if choices.get("lifted"):
+            rows, lift = with_rare_repeated(y), rare_class_lift(y, n_classes)
+        found = LANGUAGES[language].svm(x[rows], y[rows], new, gamma, nu)
+        probability[:, found.classes] = calibrated(found.decisions, x, y, gamma, nu, seed, rows)
         labels = (probability * lift).argmax(axis=1)
     else:  # LIBSVM's label, which is by votes
         found = LANGUAGES[language].svm(x, y, new, gamma, nu, seed)

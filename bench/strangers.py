@@ -2,13 +2,14 @@
 
     python bench/strangers.py DATA [--out FILE.csv]
 
-DATA holds the crops below. Each is learned from two thirds of its groups, by the quickest model,
+DATA holds wheat and the crops below. Each is learned from two thirds of its groups, by the quickest model,
 since the flag doesn't depend on the model.
 """
 
 import argparse
 import tempfile
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +23,13 @@ import plantbench as pb
 
 CROPS = ("tomato", "coffee", "maize-lab", "weeds", "imageclef2011")
 LEARNED, TRIED = 400, 200  # images
-SETTINGS = {"models": ["pca"], "check_data": False, "cv.folds": 2, "saliency.permutations": 10}
+SETTINGS = {
+    "models": ["pca"],
+    "check_data": False,
+    "duplicates": "exact",
+    "cv.folds": 2,
+    "saliency.permutations": 10,
+}
 
 
 def non_plants(rng: Rng) -> Iterator[Leaf]:
@@ -63,6 +70,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         home = Path(scratch)
         write(non_plants(rng), home / "new" / "non-plants")
+        write(chain(*two_sides(args.data / "wheat", rng)), home / "new" / "wheat")
         for crop in CROPS:
             known, held = two_sides(args.data / crop, rng)
             write(iter(known), home / crop)
@@ -71,7 +79,7 @@ if __name__ == "__main__":
             run = pb.run("factors", home / crop, home / f"{crop}-run", True, SETTINGS)
             table = pb.predict(run.out, home / "new", maps=False)
             shares[crop] = table.unknown.groupby([Path(f).parent.name for f in table.file]).mean()
-    table = pd.DataFrame(shares).T[[*CROPS, "non-plants"]].rename_axis("learned").round(3)
+    table = pd.DataFrame(shares).T[[*CROPS, "wheat", "non-plants"]].rename_axis("learned").round(3)
     print(table.to_string())
     if args.out:
         table.to_csv(args.out)

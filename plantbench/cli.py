@@ -155,6 +155,8 @@ def predict(
     table = predict(directory, images, model, out, maps, dataset, data, cluster)
     for row in table.to_dict("records"):
         answer = f"{row['predicted']}\t{row['probability']:.1%}"
+        if any(row[name] > row["probability"] for name in row if str(name).startswith("p_")):
+            answer += " (not the most probable, but a rare class is given the benefit of the doubt)"
         print(
             f"{row['file']}\t"
             + (f"none of the known; nearest: {answer}" if row.get("unknown") else answer)

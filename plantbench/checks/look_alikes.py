@@ -90,6 +90,10 @@ def _fall(data: DatasetResults) -> Iterator[str]:
     changes = [_change(data, m, x.measures) for m, x in found.items() if m in scored and x.measures]
     if changes:
         yield f"With look-alikes kept together, balanced accuracy goes {listed(changes)}."
+        yield (
+            "A few points either way may be the luck of the split, and no fall is no proof, since "
+            "this misses many second shots."
+        )
     elif found:
         yield "The classes are too small to tell what keeping look-alikes together would change."
 
@@ -120,8 +124,8 @@ class LookAlikes(Check):
     def findings(self, data: DatasetResults) -> Iterator[str]:
         if not data.about.get("has_groups", True):
             said = (
-                "No groups were given, so each photograph was taken to show other plants, unless "
-                f"it was found to be a copy ({data.n_groups} groups for {data.n_images} images). "
+                "No groups were given, so each photograph was assumed to show a different plant, "
+                f"unless it was found to be a copy ({data.n_groups} groups for {data.n_images} images). "
                 "If several show one plant, the scores are too high: add a `group` column."
             )
             yield " ".join([said, *_fall(data)])

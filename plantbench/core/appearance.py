@@ -1,6 +1,6 @@
 """How the images look, whatever the model: for finding look-alikes and strangers."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
@@ -42,7 +42,6 @@ class ColourExtractor(Extractor):
 
 
 def extractors(graph: Graph) -> dict[str, Extractor]:
-    """The best that the job allows comes last."""
     shape = graph.shape(SIZE, PATCH)
     found: dict[str, Extractor] = {"colours": ColourExtractor(shape)}
     if weights := graph.backbone:
@@ -68,19 +67,23 @@ def known_looks(features: Shards, group: np.ndarray, has_groups: bool) -> KnownL
 class Strangers(Record):
     """It tells which images are unlike all of a data set's. It is stored with a refitted model."""
 
-    extractor: Extractor
+    extractors: Sequence[Extractor]  # of one shape
+    states: Sequence[Arrays]
     pad: bool
-    state: Arrays
 
     def among(self, images: Iterable[np.ndarray]) -> np.ndarray:
-        inputs = in_batches(framed(image, self.extractor.shape, self.pad) for image in images)
-        familiar = Familiar(**self.state)
-        return np.concatenate([familiar.is_strange(self.extractor.features(x)) for x in inputs])
+        shape, found = self.extractors[0].shape, []
+        for batch in in_batches(framed(image, shape, self.pad) for image in images):
+            pairs = zip(self.extractors, self.states, strict=True)
+            by_kind = [Familiar(**state).is_strange(own.features(batch)) for own, state in pairs]
+            found.append(np.any(by_kind, axis=0))
+        return np.concatenate(found)
 
 
 def strangers_to(graph: Graph) -> Strangers:
-    kind, extractor = extractors(graph).popitem()
-    task = graph.task(known_looks, "appearance/known", 1)(
-        looks(graph, kind), graph.truth.group, graph.dataset.has_groups
-    )
-    return Strangers(extractor, graph.job.images.pad, task.result.state)
+    states = []
+    for kind in extractors(graph):
+        task = graph.task(known_looks, f"appearance/{kind}/known", 1)
+        known = task(looks(graph, kind), graph.truth.group, graph.dataset.has_groups)
+        states.append(known.result.state)
+    return Strangers(list(extractors(graph).values()), states, graph.job.images.pad)

@@ -85,6 +85,16 @@ def describe(background: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return values + rng.normal(0, FAINTEST, len(values))
 
 
+def between_leaves(rgb: np.ndarray, plant: np.ndarray) -> np.ndarray:
+    """The extremes of light and two colours in all of the background, inside the hull too."""
+    clear = ~widened(plant, MARGIN)
+    red, green, blue = rgb[clear if clear.any() else ~plant].T.astype(np.float32)
+    if not len(red):
+        return np.zeros(6)
+    channels = [(red + green + blue) / 3, red - green, green - blue]
+    return np.quantile(channels, [QUANTILES[0], QUANTILES[-1]], axis=1).ravel()
+
+
 def without_plant(rgb: np.ndarray, plant: np.ndarray) -> np.ndarray:
     """The background, mirrored into the plant's place."""
     if (hole := widened(plant, MARGIN)).all():

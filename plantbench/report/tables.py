@@ -17,6 +17,7 @@ from plantbench.core.verdict import Verdict
 from plantbench.report.contents import Contents
 
 PLACE = ["dataset", "model", "protocol", "repeat"]
+NO_GROUPS = "No groups were given, so this assumes that no plant was photographed twice."
 FORMULA = re.compile(r"^(?=[=+\-@\t\r])(?!-[\d.]+(%| ± [\d.]+)?$)")  # but not a negative number
 LATEX = str.maketrans(
     {sign: "\\" + sign for sign in "#$%&_{}"}
@@ -66,7 +67,9 @@ def verdicts(contents: Contents) -> pd.DataFrame:
         for check in contents.outline.checks:
             for found in contents.guard.taken(type(check), partial(check.verdicts, data), Verdict):
                 place = [data.name, found.model, found.protocol or data.protocols[0]]
-                rows.append([*place, found.check, found.answer, found.summary])
+                is_doubted = found.answer == "yes" and not data.about.get("has_groups", True)
+                summary = f"{found.summary} {NO_GROUPS}" if is_doubted else found.summary
+                rows.append([*place, found.check, found.answer, summary])
     return pd.DataFrame(
         rows, columns=["dataset", "model", "protocol", "check", "verdict", "summary"]
     )

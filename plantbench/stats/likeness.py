@@ -13,8 +13,8 @@ from plantbench.stats.heads import squared_distances
 DIMENSIONS, WHITENED = 128, 0.65  # the power of each axis's spread that is divided out
 NEIGHBOURS, CELL = 5, 8192
 MOST_EXAMPLES = 5000
-FALSE_ALARMS = 0.03
-MOST_SHOTS = 10  # of one plant, that may lie in no common group
+FALSE_ALARMS = 0.02
+MOST_SHOTS = 6  # of one plant, that may lie in no common group
 
 
 def directions(x: np.ndarray) -> np.ndarray:
@@ -51,10 +51,11 @@ def side_by_side(kinds: Sequence[np.ndarray]) -> np.ndarray:
 
 
 class Familiar(NamedTuple):
-    """An image is strange if it is further from all examples than nearly all new ones would be."""
+    """An image is strange if it is further from the examples than nearly all new ones would be."""
 
     scale: np.ndarray
     examples: np.ndarray
+    rank: np.ndarray  # of the example whose distance counts: 1 for the nearest
     limit: np.ndarray
 
     @classmethod
@@ -68,10 +69,11 @@ class Familiar(NamedTuple):
         squares = squared_distances(examples, examples)
         squares[group[:, None] == group] = np.inf
         others = np.isfinite(squares).sum(axis=1).min()
-        skipped = min(1 if is_sure else MOST_SHOTS - 1, others // 4)
-        as_if_new = np.sqrt(np.partition(squares, skipped, axis=1)[:, skipped])
-        rank = min(len(rows), math.ceil((1 - FALSE_ALARMS) * (len(rows) + 1)))
-        return cls(scale, examples, np.array(np.sort(as_if_new)[rank - 1]))
+        rank = 1 if is_sure else int(np.clip(others // 4, 1, MOST_SHOTS))
+        as_if_new = np.sort(np.sqrt(np.partition(squares, rank - 1, axis=1)[:, rank - 1]))
+        passing = min(len(rows), math.ceil((1 - FALSE_ALARMS) * (len(rows) + 1)))
+        return cls(scale, examples, np.array(rank), np.array(as_if_new[passing - 1]))
 
     def is_strange(self, x: np.ndarray) -> np.ndarray:
-        return nearest(x / self.scale, self.examples, 1)[1][:, 0] > self.limit
+        _, distances = nearest(x / self.scale, self.examples, int(self.rank))
+        return distances[:, -1] > self.limit

@@ -59,10 +59,12 @@ def test_images_with_nothing_in_them_are_no_copies():
 
 
 def test_roboflows_names_join_copies_of_one_label(tmp_path):
-    names = [("7_jpg", "a"), ("8_jpg", "a"), ("7_jpg", "a"), ("7_jpg", "b")] + [("image", "a")] * 51
+    names = [("7_jpg", "a"), ("8_jpg", "a"), ("7_jpg", "a"), ("7_jpg", "b")] + [("image", "a")] * 11
     samples = [Sample(f"{i}/{x}.rf.{i:032x}.jpg", label, "") for i, (x, label) in enumerate(names)]
     found = with_named_copies(Dataset(tmp_path, samples), np.arange(len(names)))
-    assert found.tolist() == [0, 1, 0, *range(3, 55)]
+    assert found.tolist() == [0, 1, 0, *range(3, 15)]
+    by_fives = [Sample(f"{i % 3}.rf.{i:032x}.jpg", "a", "") for i in range(15)]
+    assert with_named_copies(Dataset(tmp_path, by_fives), np.arange(15)).tolist() == [0, 1, 2] * 5
 
 
 def test_neighbours_are_exact_in_one_cell_and_find_near_twins_in_many():

@@ -96,6 +96,22 @@ def test_a_cameras_cue_is_named(tmp_path, name, cue):
     assert (found["acquisition"], found["uses_acquisition"]) == ("yes", "yes")
 
 
+def test_a_tag_between_the_leaves_gets_no_no(tmp_path):
+    table = pd.read_csv(dealt(tmp_path / "data", 400) / "labels.csv")
+    for row in table.itertuples():
+        image, mask = (np.array(Image.open(tmp_path / "data" / x)) for x in (row.file, row.mask))
+        paper = image[:, :1].repeat(24, axis=1)
+        paper[26:38, 8:16] = (30, 60, 220) if row.label == "b" else paper[26:38, 8:16]
+        Image.fromarray(np.hstack([image, paper, image])).save(tmp_path / "data" / row.file)
+        Image.fromarray(np.hstack([mask, 0 * mask[:, :24], mask])).save(
+            tmp_path / "data" / row.mask
+        )
+    settings = PIXEL_MODELS | {"models": ["majority"], "check_data": True}
+    out = pb.run("factors", tmp_path / "data", tmp_path / "out", settings=settings, workers=1).out
+    found = pd.read_csv(out / "verdicts.csv").set_index("check").loc["background"]
+    assert (found.verdict, "between its leaves" in found.summary) == ("unknown", True)
+
+
 def test_without_a_background_the_answer_is_unknown(leaves, tmp_path):
     data = shutil.copytree(leaves, tmp_path / "data")
     for file in data.glob("images/*"):

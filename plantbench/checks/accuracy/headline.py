@@ -2,13 +2,17 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from plantbench.core.results import DatasetResults
 from plantbench.core.verdict import EFFECT, Answer, Verdict
 from plantbench.core.words import ALPHA, interval, listed
+from plantbench.stats.heads import RARE
 from plantbench.stats.outcomes import optimism
 
 BEATS_CHANCE = "beats_chance"
 SURE = 0.01  # the chance of a wrong "yes"
+FEW, MOST_NAMED = 10, 4  # test images of a class; classes
 
 
 def beats_chance(data: DatasetResults, protocol: str, model: str) -> Verdict:
@@ -53,6 +57,22 @@ def _best(data: DatasetResults, protocol: str, models: list[str]) -> str:
     return f"{sentence} This is optimistic, because {listed(leaks)}." if leaks else sentence
 
 
+def _rare_classes(data: DatasetResults, protocol: str, model: str) -> Iterator[str]:
+    """Each counts as much in a balanced score as a class of thousands."""
+    outcomes = data.outcomes(protocol, model)
+    tested = (outcomes.fold >= 0).any(axis=0)
+    counts = np.bincount(outcomes.label[tested])
+    rare = np.flatnonzero((counts > 0) & (counts < FEW) & (counts < RARE * counts.max()))
+    if outcomes.balanced and len(rare):
+        named = [f"{data.classes[each]} ({counts[each]})" for each in rare[:MOST_NAMED]]
+        if len(rare) > MOST_NAMED:
+            named.append(f"{len(rare) - MOST_NAMED} more")
+        yield (
+            f"{len(rare) / np.count_nonzero(counts):.0%} of the best score rests on classes with very "
+            f"few test images: {listed(named)}. How well those are recognised is hardly known."
+        )
+
+
 def _leads(data: DatasetResults, protocol: str, best: str) -> Iterator[str]:
     beaten, level = list[str](), list[str]()
     for (better, worse), lead in data.leads(protocol).items():
@@ -75,6 +95,7 @@ def headline(data: DatasetResults, protocol: str) -> Iterator[str]:
     if len(doubtful) < len(models):
         yield _best(data, protocol, models)
         yield from _leads(data, protocol, models[0])
+        yield from _rare_classes(data, protocol, models[0])
     elif len(models) > 1:
         yield "No model is clearly better than chance, so none can be called the best."
     yield from doubtful

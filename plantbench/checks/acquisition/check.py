@@ -30,7 +30,7 @@ def _verdict(test: CueTest) -> Verdict:
         first, *others = _telling(test)
         also = f" So {'do' if others[1:] else 'does'} {listed(others)}." if others else ""
         summary = f"The label is given away by {HOW}: {evidence(test, first, BY_LUCK)}.{also}"
-        return Verdict(NAME, "yes", f"{summary} Take all classes with one camera, in turn.")
+        return Verdict(NAME, "yes", f"{summary} Use one camera, and mix the classes as you go.")
     seen = ""
     if test.observed is not None and not test.doubtful:
         seen = f": {evidence(test, 'the most telling cue', BY_LUCK)}"
@@ -44,8 +44,9 @@ def _verdict(test: CueTest) -> Verdict:
         )
     elif test.doubtful:
         remedy = (
-            f"The classes differ in {listed(test.doubtful)} around the plant but not on it, which "
-            "may be the backdrop and not the camera. Images on one backdrop would tell."
+            f"Our measure of {listed(test.doubtful)} around the plant differs between the classes, "
+            "but the plant doesn't clearly bear that out, so the cause may be the backdrop or the "
+            "plants' shapes. Photographs of all classes, taken in one way, would tell."
         )
     return Verdict(
         NAME,

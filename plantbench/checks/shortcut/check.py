@@ -4,7 +4,13 @@ from collections.abc import Iterator
 
 from plantbench.checks.giveaway import evidence, permutations_for, what_would_settle
 from plantbench.checks.settings import AuditSettings
-from plantbench.checks.shortcut.steps import Segmentation, ShortcutTest, segmentation, shortcut_test
+from plantbench.checks.shortcut.steps import (
+    Segmentation,
+    ShortcutTest,
+    gaps,
+    segmentation,
+    shortcut_test,
+)
 from plantbench.core.blocks import Block, Heading, Plot
 from plantbench.core.check import Check
 from plantbench.core.description import AboutDataset
@@ -53,6 +59,14 @@ def _verdict(data: DatasetResults, test: ShortcutTest) -> Verdict:
     if test.answer == "no":
         summary = f"No shortcut was found in the background: {seen}. {hidden}"
         return Verdict(NAME, "no", f"{summary.strip()} One on the plant wouldn't show here.")
+    if test.tells_between_leaves:
+        return Verdict(
+            NAME,
+            "unknown",
+            f"{unknown}. What lies around the plant doesn't, but what shows between its leaves "
+            "does. That may be a label or a peg, or only the plant's own shadow. A look at the "
+            "images, or the audit's `uses_background`, would tell.",
+        )
     if test.too_few_groups and test.observed > SEPARATE:
         unknown = f"The background separates the classes, but {unknown.lower()} in general"
     remedy = what_would_settle(test) if test.answer else "Run the audit again to tell."
@@ -84,7 +98,11 @@ class Shortcut(Check):
         model = Background(graph, Background.name)
         yield model.finding(segmentation, 8)(graph.view, graph.plants, graph.backbone)
         test = model.finding(shortcut_test, graph.n_images * permutations.count * 2e-6)
-        yield test(model.features, graph.truth, permutations)
+        in_gaps = [
+            graph.task(gaps, f"gaps/{number}", len(view.index) * 0.006)(view, graph.plants).result
+            for number, view in enumerate(graph.shard_views)
+        ]
+        yield test(model.features, in_gaps, graph.truth, permutations)
 
     def describe(self, experiment: Experiment, about: AboutDataset) -> None:
         about["has_backbone"] = experiment.graph.backbone is not None

@@ -11,9 +11,10 @@ from plantbench.checks.giveaway import Giveaway, Permutations
 from plantbench.core.evaluation import Measured
 from plantbench.core.labels import Truth
 from plantbench.core.plants import Plants
-from plantbench.core.shards import Shards, gathered
+from plantbench.core.shards import Shard, Shards, gathered
 from plantbench.core.verdict import flag
 from plantbench.core.view import View
+from plantbench.data.backgrounds import between_leaves
 from plantbench.data.masks import overlap
 from plantbench.data.preprocess import framed, small_picture
 from plantbench.engine.task import gpu_step, step
@@ -33,6 +34,7 @@ class ShortcutTest(Giveaway):
     place = "shortcut"
 
     images_without_background: int
+    tells_between_leaves: bool | None = None  # which is asked only before a "no"
 
 
 @gpu_step
@@ -58,10 +60,29 @@ def segmentation(view: View, plants: Plants, weights: Weights | None) -> Segment
 
 
 @step
-def shortcut_test(features: Shards, truth: Truth, permutations: Permutations) -> ShortcutTest:
-    x = gathered(features, np.ones(len(truth.label), dtype=bool))
+def gaps(view: View, plants: Plants) -> Shard:
+    values = [
+        between_leaves(*plants.photo(view, i)) if is_known else np.zeros(6)
+        for i, is_known in enumerate(plants.are_known(view.index))
+    ]
+    return Shard(index=view.index, values=np.array(values))
+
+
+@step
+def shortcut_test(
+    features: Shards, in_gaps: Shards, truth: Truth, permutations: Permutations
+) -> ShortcutTest:
+    everyone = np.ones(len(truth.label), dtype=bool)
+    x = gathered(features, everyone)
     usable = np.count_nonzero(x, axis=1) > 0
     found = permutations.test(x, usable, truth)
+    # The gaps also show a plant's own shadows, so they can deny a "no" but can't give a "yes".
+    tells = False
+    if found.answer == "no":
+        tells = permutations.test(gathered(in_gaps, everyone), usable, truth).answer == "yes"
+        found = replace(found, answer="unknown" if tells else "no")
     measures = found.measures | flag("shortcut_in_data", found.answer or "unknown")
     found = replace(found, measures=measures | {"shortcut_p": found.p or np.nan})
-    return ShortcutTest(**vars(found), images_without_background=int(np.sum(~usable)))
+    return ShortcutTest(
+        **vars(found), images_without_background=int(np.sum(~usable)), tells_between_leaves=tells
+    )

@@ -1,7 +1,7 @@
 """Copies that their names give away, however much was done to their pixels."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import PurePath
 
 import numpy as np
@@ -10,7 +10,7 @@ from plantbench.data.dataset import Dataset
 from plantbench.data.groups import components
 
 ROBOFLOW = re.compile(r"(.+)\.rf\.[0-9a-zA-Z]{16,}")  # the uploaded name, and a code for the copy
-MOST_COPIES = 50  # that Roboflow makes. More of one name are different uploads, like `image.jpg`
+USUAL_COPIES, MOST_COPIES, RECURS = 3, 50, 3  # that Roboflow makes; sets of one size
 
 
 def with_named_copies(data: Dataset, copy_of: np.ndarray) -> np.ndarray:
@@ -23,8 +23,11 @@ def with_named_copies(data: Dataset, copy_of: np.ndarray) -> np.ndarray:
         if match := ROBOFLOW.fullmatch(PurePath(file).stem):
             named[match[1], frozenset(data.labels[rows])].append(rows[0])
     links = list(enumerate(copy_of))
+    # Every image gets equally many copies. More of one name are other uploads, like `image.jpg`.
+    sizes = Counter(len(rows) for rows in named.values() if len(rows) <= MOST_COPIES)
+    most = max([USUAL_COPIES, *(size for size, count in sizes.items() if count >= RECURS)])
     for rows in named.values():
-        if len(rows) <= MOST_COPIES:
+        if len(rows) <= most:
             links += [(rows[0], row) for row in rows]
     return components(len(data), *np.transpose(links))
 

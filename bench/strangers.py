@@ -2,8 +2,8 @@
 
     python bench/strangers.py DATA [--out FILE.csv]
 
-DATA holds wheat and the crops below. Each is learned from two thirds of its groups, by the quickest model,
-since the flag doesn't depend on the model.
+DATA holds wheat and the crops below. Each is learned from two thirds of its groups, by the quickest
+model, since the flag doesn't depend on the model.
 """
 
 import argparse

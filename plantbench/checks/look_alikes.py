@@ -125,8 +125,8 @@ class LookAlikes(Check):
         if not data.about.get("has_groups", True):
             said = (
                 "No groups were given, so each photograph was assumed to show a different plant, "
-                f"unless it was found to be a copy ({data.n_groups} groups for {data.n_images} images). "
-                "If several show one plant, the scores are too high: add a `group` column."
+                f"unless it was found to be a copy ({data.n_groups} groups for {data.n_images} "
+                "images). If several show one plant, the scores are too high: add a `group` column."
             )
             yield " ".join([said, *_fall(data)])
 

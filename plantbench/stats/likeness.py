@@ -14,7 +14,7 @@ DIMENSIONS, WHITENED = 128, 0.65  # the power of each axis's spread that is divi
 NEIGHBOURS, CELL = 5, 8192
 MOST_EXAMPLES = 5000
 FALSE_ALARMS = 0.02
-MOST_SHOTS = 6  # of one plant, that may lie in no common group
+MOST_SHOTS = 5  # of one plant, that may lie in no common group
 
 
 def directions(x: np.ndarray) -> np.ndarray:
@@ -70,7 +70,8 @@ class Familiar(NamedTuple):
         squares[group[:, None] == group] = np.inf
         others = np.isfinite(squares).sum(axis=1).min()
         rank = 1 if is_sure else int(np.clip(others // 4, 1, MOST_SHOTS))
-        as_if_new = np.sort(np.sqrt(np.partition(squares, rank - 1, axis=1)[:, rank - 1]))
+        place = 0 if is_sure else min(rank, others - 1)  # one further, for an example's own shots
+        as_if_new = np.sort(np.sqrt(np.partition(squares, place, axis=1)[:, place]))
         passing = min(len(rows), math.ceil((1 - FALSE_ALARMS) * (len(rows) + 1)))
         return cls(scale, examples, np.array(rank), np.array(as_if_new[passing - 1]))
 

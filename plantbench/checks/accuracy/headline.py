@@ -68,8 +68,8 @@ def _rare_classes(data: DatasetResults, protocol: str, model: str) -> Iterator[s
         if len(rare) > MOST_NAMED:
             named.append(f"{len(rare) - MOST_NAMED} more")
         yield (
-            f"{len(rare) / np.count_nonzero(counts):.0%} of the best score rests on classes with very "
-            f"few test images: {listed(named)}. How well those are recognised is hardly known."
+            f"{len(rare) / np.count_nonzero(counts):.0%} of the best score rests on classes with "
+            f"very few test images: {listed(named)}. How well those are recognised is hardly known."
         )
 
 

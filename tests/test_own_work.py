@@ -168,7 +168,7 @@ def test_copies_are_found_named_and_kept_in_one_fold(field, tmp_path):
         "factors",
         home,
         tmp_path / "out",
-        settings=PIXEL_MODELS | {"models": ["majority"], "cv.repeats": 8},
+        settings=PIXEL_MODELS | {"models": ["majority"], "cv.repeats": 8, "duplicates": "near"},
     )
     folds = pd.read_csv(run.out / "predictions.csv").pivot(
         index="repeat", columns="file", values="fold"

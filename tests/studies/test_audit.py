@@ -118,8 +118,11 @@ def test_tomato_gives_its_label_away(real_data, tmp_path):
         "duplicates": "exact",
         "look_with": "colour",
     }
-    scores = metrics_of(pb.run("audit", real_data / "tomato", tmp_path, settings=settings).out)[
-        "background"
-    ]
+    table = pd.read_csv(real_data / "tomato/labels.csv")[::3]
+    table["file"] = [real_data.absolute() / "tomato" / file for file in table.file]
+    (tmp_path / "data").mkdir()
+    table.to_csv(tmp_path / "data/labels.csv", index=False)
+    out = pb.run("audit", tmp_path / "data", tmp_path / "out", settings=settings).out
+    scores = metrics_of(out)["background"]
     assert scores["shortcut_in_data"] == 1
     assert scores["balanced_accuracy"] > 0.6

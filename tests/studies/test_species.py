@@ -60,6 +60,7 @@ def setting(tmp_path_factory):
         "models": MODELS,
         "check_data": False,
         "look_with": "colour",
+        "duplicates": "exact",
         "oneclass": sizes,
         "probe": {"backbone": "dinov2-small", "size": 42},
     }

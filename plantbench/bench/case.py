@@ -41,7 +41,7 @@ class Case:
     unit: str  # of its sizes
     sizes: Sequence[int]
     ours: Mapping[str, Implementation]
-    baselines: Mapping[str, Implementation] = field(default_factory=dict)  # at most one
+    baselines: Mapping[str, Implementation] = field(default_factory=dict)
     same: Callable[[Any, Any], bool] = field(default=close(1e-3))
     floor: float | None = None  # the least ratio
     goal: float | None = None
@@ -62,6 +62,8 @@ def on_gpu(case: Case, sizes: Sequence[int]) -> Case:
         moved(case.ours),
         moved(case.baselines),
         case.same,
+        floor=1,
+        goal=3,
     )
 
 

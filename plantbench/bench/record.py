@@ -73,7 +73,7 @@ def write(rows: list[dict[str, Any]], notes: list[str], folder: Path) -> None:
 
 
 def read(folder: Path) -> pd.DataFrame:
-    """A row for each timing, with the `ratio` of its baseline's time to its own."""
+    """A row for each timing, with the `ratio` of the best baseline's time to its own."""
     if not (folder / ARCHIVE).is_dir():
         raise InputError(f"{folder} doesn't hold a timing run.")
     stored = xr.open_dataset(folder / ARCHIVE, engine="zarr").load()
@@ -82,7 +82,7 @@ def read(folder: Path) -> pd.DataFrame:
     )
     table["fastest"], table["slowest"] = stored.repeats.min("repeat"), stored.repeats.max("repeat")
     baseline = (
-        table.seconds.where(~table.ours).groupby([table.case, table["size"]]).transform("first")
+        table.seconds.where(~table.ours).groupby([table.case, table["size"]]).transform("min")
     )
     table["ratio"] = baseline / table.seconds
     table.attrs = stored.attrs

@@ -43,13 +43,14 @@ def _target(row: dict) -> str:
 
 
 def _table(timings: pd.DataFrame) -> Table:
-    """A row for each of our timings, beside its baseline's."""
+    """A row for each of our timings, beside its best baseline's."""
 
     def spread(r: dict) -> str:
         half_range = (r["slowest"] - r["fastest"]) / r["seconds"] / 2
         return _time(r["seconds"]) + (f" ±{half_range:.0%}" if half_range else ", once")
 
-    theirs = {(r["case"], r["size"]): r for r in timings[~timings.ours].to_dict("records")}
+    best_last = timings[~timings.ours].sort_values("seconds", ascending=False)
+    theirs = {(r["case"], r["size"]): r for r in best_last.to_dict("records")}
     rows = []
     for r in timings[timings.ours].to_dict("records"):
         way = r["implementation"].removeprefix("plantbench").strip("_")

@@ -25,7 +25,17 @@ from plantbench.plumbing.child import (
 )
 from plantbench.plumbing.outputs import SHARED, Output
 
-FAMILIES = ("files", "gplvm", "statistics", "networks", "oneclass", "attribution", "commands")
+FAMILIES = (
+    "files",
+    "gplvm",
+    "statistics",
+    "networks",
+    "oneclass",
+    "attribution",
+    "commands",
+    "gpu_training",
+    "gpu_studies",
+)
 STOPWATCH = "plantbench.bench.stopwatch"
 
 
@@ -127,8 +137,9 @@ class _Family:
             found = self._laps(case, usable := baselines | ours, size)
             for name, laps in found.items():
                 seconds, answer = [lap.seconds for lap in laps], ""
-                for baseline in baselines if name in ours else ():
-                    same = case.same(laps[-1].answer, found[baseline][-1].answer)
+                if baselines and name in ours:
+                    theirs = [found[baseline][-1].answer for baseline in baselines]
+                    same = all(case.same(laps[-1].answer, each) for each in theirs)
                     answer = "same" if same else "DIFFERS"
                 line = f"{case.name:38}{size:>6} {name:16}{median(seconds):9.4f} s {answer}"
                 print(line, flush=True)

@@ -1,6 +1,6 @@
 """Training a Keras classifier on one split. Ours and users' all go through here."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, TypedDict
 
@@ -10,6 +10,7 @@ from scipy.special import log_softmax
 from plantbench.core.labels import Truth
 from plantbench.core.predictor import Fit, Predictions
 from plantbench.core.split import Split
+from plantbench.data.batches import Pool
 from plantbench.data.splits import held_out
 from plantbench.engine.task import gpu_step
 from plantbench.plumbing.checkpoint import NO_CHECKPOINT, Checkpoint
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
 
     from plantbench.backends.keras.training import Trained
 
-Batches = Iterator[tuple[np.ndarray, np.ndarray]]  # of inputs and labels
 LEAST_TO_CALIBRATE = 20  # validation images
 
 
@@ -46,7 +46,9 @@ class Trainable(Record):
 class Feed(Record):
     """What the trainable part is given. `rows` are masks over the data set."""
 
-    def training(self, rows: np.ndarray, label: np.ndarray, seed: int, epoch: int) -> Batches:
+    def training(
+        self, rows: np.ndarray, label: np.ndarray, seed: int, epoch: int
+    ) -> Iterable[Pool]:
         raise NotImplementedError
 
     def through(self, function: Callable[[np.ndarray], np.ndarray], rows: np.ndarray) -> np.ndarray:
@@ -126,9 +128,9 @@ def network(
 
     offset, factor = unseen(label[train], truth.n_classes), 1.0
     with training.initialised(type(trainable).build, (trainable,), seed) as model:
-        batches = partial(feed.training, train & ~held, label, seed)
+        pools = partial(feed.training, train & ~held, label, seed)
         history = training.train(
-            model, batches, schedule.epochs, checkpoint, stopping, schedule.anneal
+            model, pools, schedule.epochs, checkpoint, stopping, schedule.anneal
         )
         logits, weights = logits_for(model, split.test), training.flat_weights(model)
         if held.sum() >= LEAST_TO_CALIBRATE:

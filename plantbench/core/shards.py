@@ -7,6 +7,7 @@ from typing import Annotated
 import numpy as np
 
 from plantbench.core.view import View
+from plantbench.data.batches import Pool
 from plantbench.data.preprocess import framed
 from plantbench.engine.result import Result
 from plantbench.engine.task import step
@@ -51,15 +52,15 @@ def gathered(
     return values[np.argsort(index)]
 
 
-def batches(
+def pools(
     shards: Shards, wanted: np.ndarray, label: np.ndarray, size: int, rng: np.random.Generator
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Shuffled, and of nearly equal size. Each shard has a cross-section of the data set."""
+) -> Iterator[Pool]:
+    """In shuffled batches of nearly equal size. Each shard has a cross-section of the data set."""
     order = rng.permutation(len(shards))
     for window in np.array_split(order, math.ceil(len(shards) / SHUFFLED_TOGETHER)):
         if found := list(pieces([shards[i] for i in window], wanted)):
             index, values = _joined(found)
             del found
-            for rows in np.array_split(rng.permutation(len(index)), math.ceil(len(index) / size)):
-                yield values[rows], label[index[rows]]
+            rows = np.array_split(rng.permutation(len(index)), math.ceil(len(index) / size))
+            yield Pool(values, label[index], rows)
             del values  # before the next are read

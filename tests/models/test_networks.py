@@ -13,6 +13,7 @@ from plantbench.backends.factories import UserFactory, code_hash
 from plantbench.backends.keras import dinov2, finetune, training
 from plantbench.backends.keras.lean import OnePassNorm, Recomputed, SmallConv, UpsampledConv
 from plantbench.backends.weights import Weights
+from plantbench.data.batches import Pool, shuffled
 from plantbench.data.preprocess import model_pixels, network_input
 from plantbench.explain.attribution.backend import full_precision
 from plantbench.models.cae import algorithm as autoencoder
@@ -49,6 +50,10 @@ def test_a_small_convolution_is_kerass(side):
     np.testing.assert_allclose(ours(x), expected, atol=1e-5)
 
 
+def whole(inputs, targets):
+    return [Pool(inputs, targets, [np.arange(len(inputs))])]
+
+
 def test_one_pass_batch_norm_is_kerass():
     x = np.random.default_rng(0).normal(3, [0.5, 1, 9], (4, 5, 6, 3)).astype("float32")
     ours, plain = OnePassNorm(momentum=0.9), keras.layers.BatchNormalization(momentum=0.9)
@@ -80,7 +85,7 @@ def test_a_last_batch_of_one_is_doubled_and_counts_once(monkeypatch):
         model, "train_on_batch", lambda x, y: sizes.append(len(x)) or model.test_on_batch(x, y)
     )
     x = np.array([[1], [1], [1], [5]], "float32")
-    batches = partial(training.shuffled_batches, x, 0 * x, 3, 0)
+    batches = partial(shuffled, x, 0 * x, 3, 0)
     assert training.train(model, batches, 1, NO_CHECKPOINT).tolist() == [pytest.approx([2, 7])]
     assert sizes == [3, 2]
 
@@ -99,26 +104,6 @@ def test_the_fused_optimiser_is_rmsprop():
 
     expected = trained(keras.optimizers.RMSprop)
     np.testing.assert_allclose(trained(head.FusedRMSprop), expected, atol=1e-5)
-
-
-def test_queued_steps_train_like_single_ones_and_pass_on_a_fault(monkeypatch):
-    rng = np.random.default_rng(0)
-    data = rng.random((85, 2, 2, 32), dtype="float32"), rng.integers(2, size=85)
-    batches, histories = partial(training.shuffled_batches, *data, 8, 0), []
-    for on_gpu in (False, True):
-        monkeypatch.setattr(training, "gpu_available", lambda on_gpu=on_gpu: on_gpu)
-        model = training.built(head.build, (SMALL, 2, 1e-4), 0)
-        stopping = training.EarlyStopping(lambda m: training.mean_scores(m, batches(9), False), 9)
-        histories.append(training.train(model, batches, 3, NO_CHECKPOINT, stopping, anneal=True))
-    assert model.history.epoch == [0]  # it went through `fit`
-    np.testing.assert_allclose(*histories, rtol=1e-3)
-
-    def failing(epoch):
-        yield from batches(epoch)
-        raise Interrupted
-
-    with pytest.raises(Interrupted):
-        training.train(model, failing, 1, NO_CHECKPOINT)
 
 
 def test_the_full_networks_have_the_papers_sizes():
@@ -140,8 +125,8 @@ def test_reused_and_resumed_models_train_exactly_like_new_ones():
     data = rng.random((20, 2, 2, 32), dtype="float32"), rng.integers(2, size=20)
 
     def fit(seed, checkpoint=NO_CHECKPOINT):
-        stopping = training.EarlyStopping(lambda m: training.mean_scores(m, [data], False), 9)
-        batches = partial(training.shuffled_batches, *data, 8, seed)
+        stopping = training.EarlyStopping(lambda m: training.mean_scores(m, whole(*data), False), 9)
+        batches = partial(shuffled, *data, 8, seed)
         with training.initialised(head.build, (SMALL, 2, 1.5e-3), seed) as model:
             training.train(model, batches, 4, checkpoint, stopping, anneal=True)
             return training.flat_weights(model)
@@ -199,9 +184,9 @@ def test_early_stopping_ends_after_its_patience_with_the_best_epochs_weights():
     y = np.arange(16) % 2
     model = training.built(head.build, (SMALL, 2, 1.5e-3), 0)
     contrary = training.EarlyStopping(
-        lambda m: training.mean_scores(m, [(x, 1 - y)], False), patience=3
+        lambda m: training.mean_scores(m, whole(x, 1 - y), False), patience=3
     )
-    history = training.train(model, lambda _: [(x, y)] * 5, 50, NO_CHECKPOINT, contrary)
+    history = training.train(model, lambda _: whole(x, y) * 5, 50, NO_CHECKPOINT, contrary)
     assert len(history) == history[:, 2].argmin() + 4 < 50
     model.reset_metrics()
     assert model.test_on_batch(x, 1 - y)[0] == pytest.approx(history[:, 2].min())

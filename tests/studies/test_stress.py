@@ -2,6 +2,7 @@
 
 import shutil
 import tracemalloc
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,8 @@ from support import (
 
 import plantbench as pb
 from plantbench.core.settings import METHODS
-from plantbench.core.shards import Shard, batches
+from plantbench.core.shards import Shard, pools
+from plantbench.data.batches import Pool
 from plantbench.engine.store import Store
 
 pytestmark = pytest.mark.xdist_group("stress")
@@ -109,7 +111,8 @@ def test_an_epoch_has_each_training_image_once_and_never_holds_the_whole_set(tmp
         store.save(str(k), {"index": ("image", everyone[k::64]), "values": ("image x", values)}, {})
     shards, seen = [Shard.stored_in(store.open(str(k))) for k in range(64)], []
     tracemalloc.start()
-    for values, label in batches(shards, everyone % 5 > 0, everyone, 32, np.random.default_rng(0)):
+    epoch = pools(shards, everyone % 5 > 0, everyone, 32, np.random.default_rng(0))
+    for values, label in chain.from_iterable(map(Pool.batches, epoch)):
         np.testing.assert_array_equal(values[:, 0], label)
         seen += label.tolist()
     peak = tracemalloc.get_traced_memory()[1]

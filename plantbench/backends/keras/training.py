@@ -3,16 +3,17 @@
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 import keras
 import numpy as np
 
+from plantbench.backends.keras.compiled_epochs import CompiledEpochs
+from plantbench.data.batches import Pool
 from plantbench.plumbing.checkpoint import Checkpoint, State
 from plantbench.plumbing.devices import gpu_available
 
-Batch = tuple[np.ndarray, np.ndarray]  # inputs, targets
 CPU_BATCH, GPU_BATCH = 8, 64  # for inference; on a CPU, a larger one falls out of the cache
 KEPT = 3  # compiled architectures
 Builder = Callable[..., keras.Model]
@@ -125,45 +126,17 @@ class Trained:
             return apply(model, inputs)
 
 
-def shuffled_batches(
-    inputs: np.ndarray, targets: np.ndarray, size: int, seed: int, epoch: int
-) -> Iterator[Batch]:
-    order = np.random.default_rng([seed, epoch]).permutation(len(inputs))
-    for batch in np.split(order, range(size, len(order), size)):
-        yield inputs[batch], targets[batch]
-
-
-def _queued(model: keras.Model, batches: Iterable[Batch], training: bool) -> np.ndarray:
-    """Through `fit` or `evaluate`, which are slow to start but don't wait for each step's end."""
-    faults = []
-
-    def stream() -> Iterator[Batch]:
-        try:
-            yield from batches
-        except Exception as error:  # TensorFlow would turn it into one of its own
-            faults.append(error)
-
-    try:
-        (partial(model.fit, shuffle=False) if training else model.evaluate)(stream(), verbose=0)
-    finally:
-        if faults:
-            raise faults[0]
-    scores = model.get_metrics_result()
-    return np.array([scores.pop("loss"), *scores.values()], dtype=float)
-
-
-def mean_scores(model: keras.Model, batches: Iterable[Batch], training: bool) -> np.ndarray:
+def mean_scores(model: keras.Model, epoch: Iterable[Pool], training: bool) -> np.ndarray:
     """The loss and the model's one metric."""
-    batches = ((scaled(inputs), scaled(targets)) for inputs, targets in batches)
-    if gpu_available():
-        return _queued(model, batches, training)
+    if gpu_available() and model.jit_compile:  # which is off if a layer can't be compiled
+        return CompiledEpochs.of(model, training).mean_scores(epoch)
     step = model.train_on_batch if training else model.test_on_batch
     totals, count = np.zeros(2), 0
-    for inputs, targets in batches:
+    for inputs, targets in chain.from_iterable(map(Pool.batches, epoch)):
         model.reset_metrics()
         # Two copies have the same mean, and without AVX-512 take a hundredth of the time of one.
         rows = [0, 0] if len(inputs) == 1 else slice(None)
-        totals += np.multiply(step(inputs[rows], targets[rows]), len(inputs))
+        totals += np.multiply(step(scaled(inputs[rows]), scaled(targets[rows])), len(inputs))
         count += len(inputs)
     return totals / count
 
@@ -180,13 +153,13 @@ class EarlyStopping(NamedTuple):
 
 def train(
     model: keras.Model,
-    batches: Callable[[int], Iterable[Batch]],
+    pools: Callable[[int], Iterable[Pool]],
     epochs: int,
     checkpoint: Checkpoint,
     stopping: EarlyStopping | None = None,
     anneal: bool = False,
 ) -> np.ndarray:
-    """Train in place on each epoch's `batches`; with `anneal`, at a rate that falls as a cosine.
+    """Train in place on each epoch's `pools`; with `anneal`, at a rate that falls as a cosine.
 
     Returns a row for each epoch: the mean loss and metric, then with `stopping` the same on the
     validation images, and the model is left as it was after its best epoch.
@@ -207,7 +180,7 @@ def train(
             break
         if anneal:
             model.optimizer.learning_rate = first_rate * (1 + np.cos(np.pi * epoch / epochs)) / 2
-        row = mean_scores(model, batches(epoch), training=True)
+        row = mean_scores(model, pools(epoch), training=True)
         if not np.isfinite(row).all():
             raise FloatingPointError(
                 f"training diverged in epoch {epoch + 1}; lower the learning rate"

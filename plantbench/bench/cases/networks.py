@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from plantbench.backends.weights import Weights
-from plantbench.bench.case import Case, Implementation, Trial, Work, close, on_gpu
+from plantbench.bench.case import Case, Implementation, Trial, Work, close
+from plantbench.data.batches import Pool
 from plantbench.models.vgg16_paper.algorithm.backbone import Backbone
 from plantbench.plumbing.checkpoint import NO_CHECKPOINT
 
@@ -22,10 +23,6 @@ SHARING_FOLDS = 40  # of 10×5, which train on each image
 
 def _images(count: int, side: int) -> np.ndarray:
     return np.random.default_rng(0).random((count, side, side, 3), dtype="float32")
-
-
-def _batches(inputs: np.ndarray, targets: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
-    return [(inputs[i : i + BATCH], targets[i : i + BATCH]) for i in range(0, len(inputs), BATCH)]
 
 
 def _plain_epoch(model: Any, inputs: np.ndarray, targets: np.ndarray, passes: int) -> Work:
@@ -44,14 +41,14 @@ def _our_epoch(
 
     def epoch(count: int, repeats: int) -> float:
         encoded = inputs[:count] if trunk is None else apply(trunk, inputs[:count])
-        batches = _batches(encoded, targets[:count]) * repeats
-        return train(model, lambda _: batches, 1, NO_CHECKPOINT)[0, 0]
+        pool = Pool(encoded, targets, list(np.arange(count).reshape(-1, BATCH)) * repeats)
+        return train(model, lambda _: [pool], 1, NO_CHECKPOINT)[0, 0]
 
     first = epoch(BATCH, 1)
     return lambda: (epoch(len(inputs), passes), first)[1]
 
 
-def _backbone() -> Backbone:
+def full_vgg16() -> Backbone:
     return Backbone(Weights.of("vgg16", "random"), 1.0, 64)
 
 
@@ -79,7 +76,7 @@ def _on_trunk(head: Any, optimizer: Any) -> Any:
 
     from plantbench.models.vgg16_paper.algorithm.blocks import trunk
 
-    (frozen := trunk(_backbone())).trainable = False
+    (frozen := trunk(full_vgg16())).trainable = False
     model = _stock(keras.Sequential([keras.Input((64, 64, 3)), frozen, head]))
     model.compile(optimizer, head.loss)
     return model
@@ -92,11 +89,11 @@ def _vgg16(trial: Trial, plain: bool) -> Work:
     from plantbench.models.vgg16_paper.algorithm.blocks import trunk
     from plantbench.models.vgg16_paper.algorithm.head import build
 
-    head = built(build, (_backbone(), 2, RATE), 0)
+    head = built(build, (full_vgg16(), 2, RATE), 0)
     data = _images(trial.size, 64), np.arange(trial.size) % 2, SHARING_FOLDS
     if plain:
         return _plain_epoch(_on_trunk(head, keras.optimizers.RMSprop(RATE, epsilon=1e-14)), *data)
-    return _our_epoch(head, trunk(_backbone()), *data)
+    return _our_epoch(head, trunk(full_vgg16()), *data)
 
 
 def _autoencoder(trial: Trial, plain: bool) -> Work:
@@ -106,10 +103,10 @@ def _autoencoder(trial: Trial, plain: bool) -> Work:
     from plantbench.models.cae.algorithm import build
     from plantbench.models.vgg16_paper.algorithm.blocks import trunk
 
-    ours = training.built(build, (_backbone(), 20, 1.0, RATE), 0)
+    ours = training.built(build, (full_vgg16(), 20, 1.0, RATE), 0)
     images = _images(trial.size, 64)
     if not plain:  # the trunk's output is computed once for a thousand epochs
-        return _our_epoch(ours, None, training.apply(trunk(_backbone()), images), images, 1)
+        return _our_epoch(ours, None, training.apply(trunk(full_vgg16()), images), images, 1)
     return _plain_epoch(_on_trunk(ours, keras.optimizers.Adam(RATE)), images, images, 1)
 
 
@@ -206,7 +203,7 @@ def _against_keras(
     return Case(name, about, "images", sizes, ours, baselines, close(1e-3), **targets)
 
 
-_TRAINED = [
+CASES = [
     _against_keras(
         "vgg16",
         f"An epoch of each of the {SHARING_FOLDS} folds, of 10×5, that train on an image",
@@ -219,10 +216,6 @@ _TRAINED = [
         "autoencoder", "An epoch at full size", (8, 24), _autoencoder, floor=1.5, goal=3
     ),
     _against_keras("densenet121", "Eight passes of fine-tuning at 128 px", (8, 16), _densenet),
-]
-CASES = [
-    *_TRAINED,
-    *map(on_gpu, _TRAINED, [(128,), (560,), (256,)]),
     Case(
         "probe",
         f"DINOv2-small's features of {BATCH} images",

@@ -13,6 +13,7 @@ from plantbench.core.graph import Fold
 from plantbench.core.results import DatasetResults
 from plantbench.core.settings import Grid, NetworkSettings, SettingsTable, Width
 from plantbench.core.split import Split
+from plantbench.data.batches import shuffled
 from plantbench.data.preprocess import network_input
 from plantbench.engine.task import Task, gpu_step
 from plantbench.explain.latent import variance_maps
@@ -71,8 +72,8 @@ def autoencoder(
     inputs, images = encoded[train], network_input(pixels[train], backbone.size)
     architecture = backbone, size[CODE_SIZE], decoder_width, learning_rate
     with training.initialised(algorithm.build, architecture, seed) as model:
-        batches = partial(training.shuffled_batches, inputs, images, batch_size, seed)
-        _, mse = training.train(model, batches, epochs, checkpoint).T
+        pools = partial(shuffled, inputs, images, batch_size, seed)
+        _, mse = training.train(model, pools, epochs, checkpoint).T
         encoder, decoder = model.layers
         encode = partial(algorithm.codes, encoder)
         features = embedded(encoded, train, encode(inputs), encode)

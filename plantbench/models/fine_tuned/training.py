@@ -1,6 +1,6 @@
 """A factory's classifier as a frozen trunk and a head, and what the head is fed."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -8,9 +8,10 @@ import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from plantbench.backends.factories import Factory
-from plantbench.core.network import Batches, Feed, Trainable
+from plantbench.core.network import Feed, Trainable
 from plantbench.core.settings import SettingsTable, Share, Side
-from plantbench.core.shards import Shard, Shards, batches, gathered
+from plantbench.core.shards import Shard, Shards, gathered, pools
+from plantbench.data.batches import Pool
 from plantbench.data.preprocess import posed
 from plantbench.engine.task import gpu_step
 
@@ -67,12 +68,14 @@ class PosedFeed(Feed):
     def _poses(self) -> list[Shards]:
         return [shards if len(shards[0].index) else self.images for shards in self.encoded]
 
-    def training(self, rows: np.ndarray, label: np.ndarray, seed: int, epoch: int) -> Batches:
+    def training(
+        self, rows: np.ndarray, label: np.ndarray, seed: int, epoch: int
+    ) -> Iterable[Pool]:
         poses = self._poses
         shards = [
             poses[(epoch + number) % len(poses)][number] for number in range(len(self.images))
         ]
-        return batches(shards, rows, label, self.batch_size, np.random.default_rng([seed, epoch]))
+        return pools(shards, rows, label, self.batch_size, np.random.default_rng([seed, epoch]))
 
     def through(self, function: Callable[[np.ndarray], np.ndarray], rows: np.ndarray) -> np.ndarray:
         return gathered(self._poses[0], rows, function)

@@ -8,12 +8,13 @@ import numpy as np
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
 from plantbench.core.graph import Fold
-from plantbench.core.network import Batches, Feed, NetworkFit, Schedule, Trainable, network
+from plantbench.core.network import Feed, NetworkFit, Schedule, Trainable, network
 from plantbench.core.pixels import small_image
 from plantbench.core.predictor import Predictions, Predictor, stretched
 from plantbench.core.results import DatasetResults
 from plantbench.core.settings import NetworkSettings, SettingsTable
 from plantbench.core.words import Citation
+from plantbench.data.batches import Pool, shuffled
 from plantbench.data.preprocess import network_input
 from plantbench.engine.task import Task
 from plantbench.models.vgg16_paper.algorithm.backbone import Backbone
@@ -58,11 +59,9 @@ class AugmentedFeed(Feed):
     epochs: Sequence[TrunkOutput]
     batch_size: int
 
-    def training(self, rows: np.ndarray, label: np.ndarray, seed: int, epoch: int) -> Batches:
-        from plantbench.backends.keras.training import shuffled_batches
-
+    def training(self, rows: np.ndarray, label: np.ndarray, seed: int, epoch: int) -> list[Pool]:
         inputs = self.epochs[epoch].encoded[rows]
-        return shuffled_batches(inputs, label[rows], self.batch_size, seed, epoch)
+        return shuffled(inputs, label[rows], self.batch_size, seed, epoch)
 
     def through(self, function: Callable[[np.ndarray], np.ndarray], rows: np.ndarray) -> np.ndarray:
         return function(self.plain.encoded[rows])

@@ -1,7 +1,6 @@
 """One class's two networks in Hamrouni et al. 2021: an autoencoder, and a Siamese judge of it."""
 
 import math
-from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -10,7 +9,6 @@ import numpy as np
 from keras import layers, ops
 
 from plantbench.backends.keras.training import (
-    Batch,
     Builder,
     EarlyStopping,
     Trained,
@@ -19,6 +17,7 @@ from plantbench.backends.keras.training import (
     mean_scores,
     train,
 )
+from plantbench.data.batches import Pool
 from plantbench.models.oneclass.algorithm.budget import Budget
 from plantbench.plumbing.checkpoint import Checkpoint
 
@@ -103,21 +102,23 @@ def fit(
     """The best epoch's weights, and the history. An epoch is one pass over the first kind."""
     each = max(1, budget.batch_size // len(kinds))
 
-    def balanced(rows: list[np.ndarray], steps: int) -> Iterator[Batch]:
-        for step in range(steps):
-            inputs, targets = [], []
-            for kind, own in zip(kinds, rows, strict=True):
-                taken = np.take(own, np.arange(each) + step * each, mode="wrap")
-                inputs.append(kind.inputs[taken])
-                targets.append(kind.targets[taken])
-            yield np.concatenate(inputs), np.concatenate(targets)
+    inputs = np.concatenate([kind.inputs for kind in kinds])
+    targets = np.concatenate([kind.targets for kind in kinds])
+    starts = np.cumsum([0, *(len(kind.held) for kind in kinds[:-1])])
 
-    def training(epoch: int) -> Iterator[Batch]:
+    def balanced(rows: list[np.ndarray], steps: int) -> list[Pool]:
+        """`rows` are each kind's own, and start over when they run out."""
+        parts = [
+            start + np.resize(own, (steps, each)) for start, own in zip(starts, rows, strict=True)
+        ]
+        return [Pool(inputs, targets, list(np.hstack(parts)))]
+
+    def training(epoch: int) -> list[Pool]:
         rng = np.random.default_rng([seed, epoch])
         rows = [rng.permutation(np.flatnonzero(~kind.held)) for kind in kinds]
         return balanced(rows, max(budget.least_steps, math.ceil(len(rows[0]) / each)))
 
-    def validation() -> Iterator[Batch]:
+    def validation() -> list[Pool]:
         rows = [np.flatnonzero(kind.held if kind.held.any() else ~kind.held) for kind in kinds]
         return balanced(rows, math.ceil(max(map(len, rows)) / each))
 

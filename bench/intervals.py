@@ -10,11 +10,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
+from scipy.special import ndtri, softmax
 
+from plantbench.checks.acquisition.steps import Cues, cue_test
 from plantbench.checks.explanations.scoring import RANDOMISED, SCORES, Attributions
 from plantbench.checks.explanations.summary import explanation_scores
 from plantbench.checks.explanations.verdict import failures
+from plantbench.checks.giveaway import Permutations
 from plantbench.core.labels import Truth
 from plantbench.data.splits import grouped_folds
 from plantbench.stats.comparison import mcnemar_test
@@ -122,6 +124,29 @@ def share_that_is_rare(rng: Rng) -> float:
     return y[400:][(given > 0.7) & (given < 0.9)].mean()
 
 
+def cue_test_says(rng: Rng, answer: str, accuracy: float) -> bool:
+    """Of 300 images, from whose sharpness the best possible model has this `accuracy`."""
+    index, label = np.arange(300), np.arange(300) % 2
+    sharpness = rng.normal(size=300) + 2 * ndtri(accuracy) * label
+    noise, light = rng.uniform(1, 3, 300), rng.normal(size=(300, 3))
+    cues = Cues(
+        index=index,
+        sharpness=sharpness,
+        plant_sharpness=sharpness,
+        backdrop_sharpness=sharpness,
+        noise=noise,
+        plant_noise=noise,
+        light=light,
+        plant_light=light,
+        size=np.ones((300, 2)),
+        coarseness=np.zeros(300),
+        camera=np.full(300, ""),
+        day=np.full(300, np.nan),
+    )
+    permutations = Permutations(199, 0.01, int(rng.integers(2**31)))
+    return cue_test([cues], Truth(label, index), permutations).answer == answer
+
+
 COVERS, RARE = (0.93, 1), (0, 0.07)
 # Each with the range in which its mean must lie.
 DESIGNS: dict[str, tuple[Trial, tuple[float, float]]] = {
@@ -174,6 +199,22 @@ DESIGNS: dict[str, tuple[Trial, tuple[float, float]]] = {
     "Trusts one that is ten points ahead": (partial(trusts, lead=0.1), (0.95, 1)),
     "Of images given 70% to 90% for a class of 5%, are it": (share_that_is_rare, (0.7, 0.9)),
 }
+# These fit models in every trial, so they get half as many, and the tests leave them out.
+SLOW_DESIGNS: dict[str, tuple[Trial, tuple[float, float]]] = {
+    "Finds a cue where there is none": (
+        partial(cue_test_says, answer="yes", accuracy=0.5),
+        (0, 0.02),
+    ),
+    "Rules one out there": (partial(cue_test_says, answer="no", accuracy=0.5), (0.8, 1)),
+    "Rules out a cue that is worth ten points": (
+        partial(cue_test_says, answer="no", accuracy=0.6),
+        (0, 0.1),
+    ),
+    "Finds one that is worth twenty": (
+        partial(cue_test_says, answer="yes", accuracy=0.7),
+        (0.95, 1),
+    ),
+}
 
 
 def mean_of(trial: Trial, count: int) -> float:
@@ -186,7 +227,10 @@ if __name__ == "__main__":
     parser.add_argument("--trials", type=int, default=2000)
     parser.add_argument("--out", type=Path)
     args = parser.parse_args()
-    rows = [[name, mean_of(trial, args.trials), *right] for name, (trial, right) in DESIGNS.items()]
+    rows = [
+        [name, mean_of(trial, args.trials // (2 if name in SLOW_DESIGNS else 1)), *right]
+        for name, (trial, right) in (DESIGNS | SLOW_DESIGNS).items()
+    ]
     table = pd.DataFrame(rows, columns=["design", "mean", "least", "most"]).round(3)
     print(table.to_string(index=False))
     if args.out:

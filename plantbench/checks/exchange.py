@@ -17,7 +17,7 @@ from plantbench.core.labels import Truth
 from plantbench.core.model import Model
 from plantbench.core.predictor import Predictor
 from plantbench.core.verdict import Answer
-from plantbench.core.words import ALPHA, p_text, percent
+from plantbench.core.words import ALPHA, p_text, percent, points
 from plantbench.engine.result import Result
 from plantbench.engine.task import Task, gpu_step
 from plantbench.plumbing.record import Record
@@ -160,5 +160,5 @@ def judged(
 
 def table_row(title: str, found: dict[str, float], accuracies: list[str], kind: str) -> list[str]:
     """From measures, among which are KIND_loss, KIND_loss_margin and KIND_p."""
-    loss = f"{100 * found[f'{kind}_loss']:.1f} ± {100 * found[f'{kind}_loss_margin']:.1f}"
+    loss = points(found[f"{kind}_loss"], found[f"{kind}_loss_margin"])
     return [title, *(percent(found[name]) for name in accuracies), loss, p_text(found[f"{kind}_p"])]

@@ -12,6 +12,7 @@ from plantbench.core.split import Split, fold_of
 from plantbench.core.verdict import EFFECT, Answer
 from plantbench.core.words import interval, p_is
 from plantbench.plumbing.record import Record
+from plantbench.stats.heads import FINE, Detail
 from plantbench.stats.shortcut import permutation_test
 
 LEAST_USABLE = 0.5  # of the images for any answer, and of each class's for a "no"
@@ -34,7 +35,15 @@ class Permutations(Record):
     seed: int
     own_split: Split | None = None  # the data set's, whose test images no fit may train on
 
-    def test(self, x: np.ndarray, usable: np.ndarray, truth: Truth) -> Giveaway:
+    def test(
+        self,
+        x: np.ndarray,
+        usable: np.ndarray,
+        truth: Truth,
+        tail: float = 0.05,
+        detail: Detail = FINE,
+    ) -> Giveaway:
+        """A "no" rests on the upper bound that leaves out this `tail`."""
         label, group = truth.label[usable], truth.group[usable]
         fold = fold_of([self.own_split])[usable] if self.own_split else None
         has_two_sides = len(set(group)) > 1 if fold is None else -1 in fold
@@ -42,10 +51,10 @@ class Permutations(Record):
         if len(set(tested)) < 2 or not has_two_sides or usable.mean() < LEAST_USABLE:
             return Giveaway(measures={}, observed=None, shuffled=np.empty(0), answer="unknown")
 
-        found = permutation_test(x[usable], label, group, self.count, self.seed, fold)
+        found = permutation_test(x[usable], label, group, self.count, self.seed, fold, detail)
         score = found.outcomes.score
         answer: Answer = "unknown"
-        _, at_most = score.bounds(0.05)
+        _, at_most = score.bounds(tail)
         share_of_class = np.bincount(truth.label, usable) / np.bincount(truth.label)
         too_few_groups = found.least_p > self.alpha or not found.outcomes.tries_every_class
         could_tell = not too_few_groups and share_of_class.min() >= LEAST_USABLE

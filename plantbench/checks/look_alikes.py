@@ -8,7 +8,7 @@ import numpy as np
 from plantbench.core import appearance
 from plantbench.core.check import Check
 from plantbench.core.description import AboutDataset
-from plantbench.core.evaluation import Evaluation, Measured
+from plantbench.core.evaluation import Evaluation, Measured, pooled
 from plantbench.core.experiment import Experiment
 from plantbench.core.frozen import Frozen
 from plantbench.core.labels import Labels
@@ -65,9 +65,7 @@ def together(
 ) -> Together:
     if sets.joined < LEAST_JOINED:
         return Together(measures={})
-    predicted = np.full(len(label), -1)
-    for each, fit in zip(splits, fits, strict=True):
-        predicted[each.test] = fit.predicted
+    predicted = pooled(splits, fits, fits[0].probability.shape[1]).predicted
     score = Outcomes(label, sets.group, fold_of(splits)[None], predicted[None], True).score
     low, high = score.bounds()
     return Together(measures={METRIC: score.value, f"{METRIC}_low": low, f"{METRIC}_high": high})
@@ -83,6 +81,25 @@ def _change(data: DatasetResults, model: str, found: dict[str, float]) -> str:
     before = data.outcomes(data.protocols[0], model, balanced=True).score.value
     within = interval(found[f"{METRIC}_low"], found[f"{METRIC}_high"])
     return f"from {before:.1%} to {found[METRIC]:.1%} for {data.title(model)} ({within})"
+
+
+def doubt(data: DatasetResults, protocol: str, model: str) -> str | None:
+    """Why a score above chance may come from second shots alone.
+
+    A model that wasn't fitted again is in doubt if all that were have fallen to chance.
+    """
+    scored, found = data.of(Evaluation, protocol), data.of(Together, protocol)
+    refitted = {name: x.measures for name, x in found.items() if name in scored and x.measures}
+
+    def falls(name: str) -> bool:
+        before, after = data.outcomes(protocol, name, balanced=True), refitted[name]
+        return after[f"{METRIC}_low"] <= before.chance and after[METRIC] < before.score.bounds()[0]
+
+    witnesses = [model] if model in refitted else list(refitted)
+    if not witnesses or not all(map(falls, witnesses)):
+        return None
+    first = witnesses[0]
+    return f"with look-alikes kept together {data.title(first)} has {refitted[first][METRIC]:.1%}"
 
 
 def _fall(data: DatasetResults) -> Iterator[str]:

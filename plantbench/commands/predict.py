@@ -1,6 +1,6 @@
 """Labels, probabilities and maps for new images."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from os import PathLike
 from pathlib import Path
 
@@ -70,7 +70,10 @@ def _beside_its_map(image: np.ndarray, heat: np.ndarray) -> Image.Image:
     return Image.fromarray(np.hstack([image, (0.75 * colours + 0.25 * image).astype(np.uint8)]))
 
 
-def _table(new: Dataset, model: str, fit: Refitted, found: Predictions) -> pd.DataFrame:
+def _table(
+    new: Dataset, model: str, fit: Refitted, found: Predictions, grey: Collection[str]
+) -> pd.DataFrame:
+    """The `grey` files are all alike to a model that needs colour."""
     (predicted, probability, novelty), classes = found, fit.classes
     table = pd.DataFrame(
         {"file": new.column("file"), "model": model, "predicted": np.array(classes)[predicted]}
@@ -78,6 +81,7 @@ def _table(new: Dataset, model: str, fit: Refitted, found: Predictions) -> pd.Da
     table["probability"] = probability[range(len(new)), predicted]
     flags = [] if novelty is None else [novelty > NOVEL]
     flags += [fit.strangers.among(new.images)] if fit.strangers else []
+    flags += [table.file.isin(grey).to_numpy()] if grey else []
     if flags:
         table["unknown"] = np.any(flags, axis=0).astype(int)
     return table.join(pd.DataFrame(probability, columns=[f"p_{name}" for name in classes]))
@@ -137,9 +141,7 @@ def predict(
     fit = refitted(folder, status, dataset, model, data, cluster)
     with without_greetings():
         found = fit.predictor.predict(new.images)
-        table = _table(new, model, fit, found)
-        if grey:  # to this model they are all alike
-            table["unknown"] = table.get("unknown", 0) | table.file.isin(grey).astype(int)
+        table = _table(new, model, fit, found, grey)
         Output(target, "predict").claim(*(PRODUCTS if maps else PRODUCTS[:1]))
         if maps:
             table["map"] = _draw_maps(new, fit.predictor, found.predicted, target)

@@ -88,7 +88,7 @@ def mcnemar_by_repeat(a: Outcomes, b: Outcomes, plain_test_in: str | None = None
     return np.array(found)
 
 
-def _pooled(splits: Sequence[Split], fits: Sequence[Fit], n_classes: int) -> Predictions:
+def pooled(splits: Sequence[Split], fits: Sequence[Fit], n_classes: int) -> Predictions:
     """One repeat's folds together, with a row for every image."""
     count = len(splits[0].test)
     predicted, novelty = np.full(count, -1), np.full(count, np.nan)
@@ -135,13 +135,14 @@ def evaluation(
 ) -> Evaluation:
     """The `splits` and `fits` are by repeat and fold."""
     label, n_classes = labels.label, len(labels.class_)
-    pooled = [_pooled(*repeat, n_classes) for repeat in zip(splits, fits, strict=True)]
-    by_repeat = [_scores(labels, *repeat) for repeat in zip(splits, pooled, strict=True)]
+    repeats = [pooled(*repeat, n_classes) for repeat in zip(splits, fits, strict=True)]
+    by_repeat = [_scores(labels, *repeat) for repeat in zip(splits, repeats, strict=True)]
     columns = {name: np.array([each[name] for each in by_repeat]) for name in by_repeat[0]}
     metrics = {name: column for name, column in columns.items() if np.isfinite(column).all()}
 
     folds = np.array([fold_of(repeat) for repeat in splits])
-    predicted = np.array([each.predicted for each in pooled])
+    predicted = np.array([each.predicted for each in repeats])
+    novelties = [each.novelty for each in repeats]
     right = (predicted == label).astype(float)
     fold_accuracy = [
         [own[split.test].mean() for split in repeat]
@@ -150,12 +151,12 @@ def evaluation(
     return Evaluation(
         metrics=list(metrics),
         **metrics,
-        top=np.array([_top(label, each) for each in pooled]),
+        top=np.array([_top(label, each) for each in repeats]),
         fold_accuracy=np.array(fold_accuracy),
         fold_of=folds,
         predicted=predicted,
-        probability=np.array([each.probability for each in pooled]),
-        novelty=None if pooled[0].novelty is None else np.array([each.novelty for each in pooled]),
+        probability=np.array([each.probability for each in repeats]),
+        novelty=None if novelties[0] is None else np.array(novelties),
         fitted=[[fit.fitted for fit in repeat] for repeat in fits],
     )
 

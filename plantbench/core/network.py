@@ -78,7 +78,13 @@ class NetworkFit(Fit):
     lift: Annotated[np.ndarray | None, "class"] = None
 
     def decide(self, logits: np.ndarray) -> Predictions:
-        return Predictions.from_logits((self.factor or 1) * logits + self.offset).lifted(self.lift)
+        return _decided(logits, self.factor or 1, self.offset, self.lift)
+
+
+def _decided(
+    logits: np.ndarray, factor: float, offset: np.ndarray, lift: np.ndarray | None
+) -> Predictions:
+    return Predictions.from_logits(factor * logits + offset).lifted(lift)
 
 
 def logits_of(model: "keras.Model", gives_probabilities: bool, inputs: np.ndarray) -> np.ndarray:
@@ -136,7 +142,7 @@ def network(
         if held.sum() >= LEAST_TO_CALIBRATE:
             factor, _ = calibration(logits_for(model, held) + offset, label[held])
 
-    found = Predictions.from_logits(factor * logits + offset).lifted(lift)
+    found = _decided(logits, factor, offset, lift)
     last_loss, last_accuracy, *_ = history[-1].tolist()
     return NetworkFit(
         predicted=found.predicted,

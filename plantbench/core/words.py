@@ -34,5 +34,11 @@ def p_is(p: float) -> str:
     return p_text(p) if p < 0.001 else f"= {p_text(p)}"
 
 
+def points(change: float, margin: float) -> str:
+    """A difference of two shares, with its interval."""
+    low, high = np.clip([change - margin, change + margin], -1, 1)
+    return f"{100 * change:.1f} ({100 * low:.1f} to {100 * high:.1f})"
+
+
 def interval(low: float, high: float) -> str:
     return f"95% interval {low:.1%} to {high:.1%}"

@@ -60,6 +60,12 @@ def sharpness(rgb: np.ndarray, region: np.ndarray) -> float:
     return float(np.log((fine.sum() + 1e-3) / (coarse.sum() + 1e-3)))
 
 
+def is_blank(rgb: np.ndarray, region: np.ndarray) -> bool:
+    """As behind a plant that was cut out. A blur leaves no trace there."""
+    low, high = np.quantile(_grey(rgb)[region], [0.02, 0.98])
+    return bool(high - low < 1)
+
+
 def noise(rgb: np.ndarray, region: np.ndarray) -> float:
     """Its standard deviation, after Immerkær 1996, without the tenth that may be edges."""
     response = ndimage.convolve(_grey(rgb), np.outer([1, -2, 1], [1, -2, 1]))

@@ -15,7 +15,6 @@ from plantbench.data.splits import grouped_folds
 
 INNER_FOLDS = 4
 SHRINKAGES = (0.01, 0.03, 0.1, 0.3, 1, 3, 10)  # times the mean variance
-LANDMARKS = 500
 RARE = 0.5  # of the commonest class's images
 
 
@@ -182,6 +181,17 @@ class Nearest(NamedTuple):
         return -self.factor * np.transpose(nearest)
 
 
+class Detail(NamedTuple):
+    """How closely a `KernelRidge` follows its training images."""
+
+    landmarks: int
+    ridge: float
+
+
+FINE = Detail(500, 0.3)
+SMOOTH = Detail(50, 30)  # for a few noisy measures, where a fine one loses a third of a weak cue
+
+
 class KernelRidge(NamedTuple):
     """Least squares on similarities to landmark images, with every class counting the same.
 
@@ -198,14 +208,14 @@ class KernelRidge(NamedTuple):
         return np.c_[np.ones(len(x)), np.exp(-np.sqrt(distances / x.shape[1]))]
 
     @classmethod
-    def unlabelled(cls, x: np.ndarray, seed: int) -> tuple[Self, np.ndarray]:
+    def unlabelled(cls, x: np.ndarray, seed: int, detail: Detail = FINE) -> tuple[Self, np.ndarray]:
         """The model without its weights, and the matrix that turns targets into them."""
         centre, scale = standardiser(x)
-        chosen = np.random.default_rng(seed).permutation(len(x))[:LANDMARKS]
+        chosen = np.random.default_rng(seed).permutation(len(x))[: detail.landmarks]
         model = cls(centre, scale, (x[chosen] - centre) / scale, np.empty(0))
         design = model.similarities(x)
         penalty = np.pad(design[chosen, 1:], ((1, 0), (1, 0))) + 1e-6 * np.eye(len(chosen) + 1)
-        return model, np.linalg.solve(design.T @ design + 0.3 * penalty, design.T)
+        return model, np.linalg.solve(design.T @ design + detail.ridge * penalty, design.T)
 
     @staticmethod
     def targets(y: np.ndarray, n_classes: int) -> np.ndarray:

@@ -8,12 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from plantbench.data.splits import sides
-from plantbench.stats.heads import KernelRidge
+from plantbench.stats.heads import FINE, Detail, KernelRidge
 from plantbench.stats.metrics import balanced_accuracy
 from plantbench.stats.outcomes import Outcomes
 
 AT_ONCE = 2**23  # targets
 FOLDS, FEW_GROUPS = 5, 20  # with few, each is a fold
+MOST_REPEATS, MANY_IMAGES = 5, 1500  # among many, the luck of the folds hardly matters
 
 
 class PermutationTest(NamedTuple):
@@ -24,10 +25,12 @@ class PermutationTest(NamedTuple):
 
 
 def blind_folds(group: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """They ignore the labels, so the true labels have no advantage over shuffled ones."""
+    """(repeats, images). They ignore the labels, so the true ones have no advantage over others."""
     names, member = np.unique(group, return_inverse=True)
-    count = len(names) if len(names) <= FEW_GROUPS else FOLDS
-    return (rng.permutation(len(names)) % count)[member]
+    if len(names) <= FEW_GROUPS:
+        return rng.permutation(len(names))[None, member]
+    repeats = np.clip(MANY_IMAGES // len(group), 1, MOST_REPEATS)
+    return np.array([(rng.permutation(len(names)) % FOLDS)[member] for _ in range(repeats)])
 
 
 def _log_arrangements(label: np.ndarray) -> float:
@@ -74,6 +77,24 @@ def _least_p(label: np.ndarray, group: np.ndarray, is_refitted: bool) -> float:
     return math.exp(renamings - _log_arrangements(own))
 
 
+def _predictions(
+    x: np.ndarray, labels: np.ndarray, fold: np.ndarray, seed: int, detail: Detail
+) -> np.ndarray:
+    """Cross-validated, for each column of labels."""
+    predicted, n_classes = np.full(labels.shape, -1, dtype=np.int16), labels.max() + 1
+    at_once = max(1, AT_ONCE // (len(x) * n_classes))
+    for number in range(fold.max() + 1):
+        train, test = sides(fold, number)
+        model, solver = KernelRidge.unlabelled(x[train], seed, detail)
+        solver, design = solver.astype(np.float32), model.similarities(x[test]).astype(np.float32)
+        for start in range(0, labels.shape[1], at_once):
+            columns = slice(start, start + at_once)
+            targets = KernelRidge.targets(labels[train, columns], n_classes)
+            logits = design @ (solver @ targets.reshape(len(targets), -1))
+            predicted[test, columns] = logits.reshape(len(design), -1, n_classes).argmax(axis=-1)
+    return predicted
+
+
 def permutation_test(
     x: np.ndarray,
     label: np.ndarray,
@@ -81,6 +102,7 @@ def permutation_test(
     count: int,
     seed: int,
     fold: np.ndarray | None = None,
+    detail: Detail = FINE,
 ) -> PermutationTest:
     """Of the cross-validated balanced accuracy (Ojala and Garriga 2010), by default in blind folds.
 
@@ -88,27 +110,18 @@ def permutation_test(
     but folds share training images, and that test rejects too often. Images that only train keep
     their labels, so that every shuffle tests the same classes.
     """
-    rng, n_classes = np.random.default_rng(seed), label.max() + 1
-    fold = blind_folds(group, rng) if fold is None else fold
-    tested = fold >= 0
+    rng = np.random.default_rng(seed)
+    folds = blind_folds(group, rng) if fold is None else fold[None]
+    tested = folds[0] >= 0
     others = shuffles(label[tested], group[tested], count, rng)
     labels = np.repeat(label[:, None], 1 + others.shape[1], axis=1)
     labels[tested, 1:] = others
-    predicted = np.full(labels.shape, -1, dtype=np.int16)
-    at_once = max(1, AT_ONCE // (len(x) * n_classes))
-    for number in range(fold.max() + 1):
-        train, test = sides(fold, number)
-        model, solver = KernelRidge.unlabelled(x[train], seed)
-        solver, design = solver.astype(np.float32), model.similarities(x[test]).astype(np.float32)
-        for start in range(0, labels.shape[1], at_once):
-            columns = slice(start, start + at_once)
-            targets = KernelRidge.targets(labels[train, columns], n_classes)
-            logits = design @ (solver @ targets.reshape(len(targets), -1))
-            predicted[test, columns] = logits.reshape(len(design), -1, n_classes).argmax(axis=-1)
-    accuracy = balanced_accuracy(labels[tested], predicted[tested] == labels[tested])
+    predicted = np.array([_predictions(x, labels, each, seed, detail) for each in folds])
+    truth = labels[tested]
+    accuracy = np.mean([balanced_accuracy(truth, each[tested] == truth) for each in predicted], 0)
     return PermutationTest(
         p=float(np.mean(accuracy >= accuracy[0] - 1e-12)),
-        least_p=_least_p(label[tested], group[tested], is_refitted=fold.max() > 0),
-        outcomes=Outcomes(label, group, fold[None], predicted[None, :, 0], balanced=True),
+        least_p=_least_p(label[tested], group[tested], is_refitted=folds.max() > 0),
+        outcomes=Outcomes(label, group, folds, predicted[..., 0], balanced=True),
         shuffled=accuracy[1:],
     )

@@ -9,6 +9,7 @@ from PIL import Image, ImageFilter
 from support import PIXEL_MODELS, ROOT, metrics_of, result, tasks_of
 
 import plantbench as pb
+from plantbench.checks.acquisition.steps import Cues, cue_test
 from plantbench.checks.giveaway import Permutations
 from plantbench.core.labels import Truth
 from plantbench.core.split import Split
@@ -181,6 +182,18 @@ def test_without_groups_any_study_shows_the_score_with_look_alikes_together(tmp_
         assert "look_alike_balanced_accuracy" not in scores
     else:
         assert scores["balanced_accuracy_low"] > 0.7 > scores["look_alike_balanced_accuracy"]
+        verdict = pd.read_csv(out / "verdicts.csv").set_index("check").loc["beats_chance"]
+        assert (verdict.verdict, "`group` column" in verdict.summary) == ("unknown", True)
+
+
+def test_without_groups_a_real_difference_still_beats_chance(tmp_path):
+    data = twice(tmp_path / "data", 70, told=False)
+    table = pd.read_csv(data / "labels.csv")
+    red = np.array([np.mean(np.array(Image.open(data / file))[..., 0]) for file in table.file])
+    table.assign(label=np.where(red > 130, "red", "dull")).to_csv(data / "labels.csv", index=False)
+    out = pb.run("factors", data, tmp_path / "out", settings=REMEMBERS | {"cv.repeats": 1}).out
+    assert "look_alike_balanced_accuracy" in metrics_of(out)["remembers"]
+    assert pd.read_csv(out / "verdicts.csv").set_index("check").verdict["beats_chance"] == "yes"
 
 
 def test_look_alikes_take_no_small_class_away(tmp_path):
@@ -247,3 +260,31 @@ def test_classes_that_were_never_both_learned_and_tested_give_no_no():
     own_cloth = rng.normal(size=(32, 10))[group] + rng.normal(0, 0.1, (320, 10))
     assert giveaway(own_cloth, label, group).answer != "no"
     assert giveaway(own_cloth, label, group, test=group == 0).answer == "unknown"
+
+
+def cue_verdict(count=200, **changes):
+    """Of measured cues, where each of `changes` is added in the second class."""
+    rng, index = np.random.default_rng(0), np.arange(count)
+    label, found = index % 2, {}
+    for name in ("sharpness", "plant_sharpness", "backdrop_sharpness"):
+        found[name] = rng.normal(0, 0.1, count)
+    for name in ("noise", "plant_noise"):
+        found[name] = rng.normal(2, 1e-4, count)
+    for name in ("light", "plant_light"):
+        found[name] = rng.normal(0, 1e-5, (count, 3))
+    for name, change in changes.items():
+        found[name] += change * label
+    file = {"size": np.ones((count, 2)), "coarseness": 0.0 * index, "day": np.nan * index}
+    cues = Cues(index=index, camera=np.full(count, ""), **found, **file)
+    return cue_test([cues], Truth(label, index), Permutations(199, 0.01, 0))
+
+
+@pytest.mark.parametrize(("change", "tells"), [(0.001, False), (1, True)])
+def test_before_an_unchanging_rig_only_noise_that_a_camera_could_show_tells(change, tells):
+    assert cue_verdict(noise=change, plant_noise=change).telling[:1] == ["noise"] * tells
+
+
+@pytest.mark.parametrize(("backdrop", "answer"), [(0, "unknown"), (0.5, "yes"), (np.nan, "yes")])
+def test_sharper_plants_count_unless_their_backdrop_shows_no_change(backdrop, answer):
+    changes = {"sharpness": 0.5, "plant_sharpness": 0.5, "backdrop_sharpness": backdrop}
+    assert cue_verdict(**changes).answer == answer

@@ -10,7 +10,7 @@ from plantbench.core.check import Check
 from plantbench.core.evaluation import Evaluation
 from plantbench.core.results import DatasetResults, Lead
 from plantbench.core.verdict import Verdict
-from plantbench.core.words import ALPHA, Citation, listed, p_text
+from plantbench.core.words import ALPHA, Citation, listed, p_text, points
 
 KORN = Citation(
     "Korn and Graubard 1998",
@@ -68,7 +68,7 @@ def _pairs(data: DatasetResults, leads: dict[tuple[str, str], Lead]) -> Table:
     rows = [
         [
             f"{data.title(better)} over {data.title(worse)}",
-            f"{100 * lead.difference:.1f} ± {100 * lead.margin:.1f}",
+            points(lead.difference, lead.margin),
             p_text(lead.p),
             f"{np.sum(lead.mcnemar_p < ALPHA)} of {len(lead.mcnemar_p)} repeats",
         ]

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from plantbench.checks import look_alikes
 from plantbench.core.results import DatasetResults
 from plantbench.core.verdict import EFFECT, Answer, Verdict
 from plantbench.core.words import ALPHA, interval, listed
@@ -30,6 +31,8 @@ def beats_chance(data: DatasetResults, protocol: str, model: str) -> Verdict:
     unknown = f"It is unknown whether {title} beats chance: {evidence}"
     if at_least > chance and data.leaks(protocol):
         return verdict("unknown", f"{unknown}, but “{protocol}” leaks. `strict` would tell.")
+    if at_least > chance and (doubt := look_alikes.doubt(data, protocol, model)):
+        return verdict("unknown", f"{unknown}, but {doubt}. A `group` column would tell.")
     if at_least > chance:
         return verdict("yes", f"{title} beats chance: {evidence}.")
     if at_most < chance + EFFECT and outcomes.tries_every_class:

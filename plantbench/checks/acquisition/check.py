@@ -44,9 +44,9 @@ def _verdict(test: CueTest) -> Verdict:
         )
     elif test.doubtful:
         remedy = (
-            f"Our measure of {listed(test.doubtful)} around the plant differs between the classes, "
-            "but the plant doesn't clearly bear that out, so the cause may be the backdrop or the "
-            "plants' shapes. Photographs of all classes, taken in one way, would tell."
+            f"Our measure of {listed(test.doubtful)} differs between the classes, but not alike on "
+            "the plant and around it, so the cause may be the backdrop or the plants themselves. "
+            "Photographs of all classes, taken in one way, would tell."
         )
     return Verdict(
         NAME,
@@ -85,7 +85,7 @@ class Acquisition(Check):
         test = data.one(CueTest)
         if not test or not test.accuracies:
             return
-        tells = dict.fromkeys(test.telling, "yes") | dict.fromkeys(test.doubtful, "may be backdrop")
+        tells = dict.fromkeys(test.telling, "yes") | dict.fromkeys(test.doubtful, "unclear")
         rows = [
             [name[0].upper() + name[1:], percent(accuracy), tells.get(name, "")]
             for name, accuracy in test.accuracies.items()
@@ -94,7 +94,7 @@ class Acquisition(Check):
         yield NamedTable("cues", Table(["Cue", "Balanced accuracy from it alone", "Tells"], rows))
         yield Paragraph(
             "Sharpness is measured at the plant's edge, and noise and light around it; each "
-            "counts only if the plant itself changes in the same way. The others come from the "
+            "counts only if plant and backdrop change in the same way. The others come from the "
             "file. A cue that is unknown, or the same in all images, is left out. A cue tells if "
             f"it beats the best cue in {len(test.shuffled)} shuffles of the groups' labels, at "
             f"p ≤ {data.job.table(AuditSettings).alpha}."

@@ -17,13 +17,16 @@ from plantbench.data.dataset import LARGEST_INPUT
 from plantbench.data.preprocess import framed
 from plantbench.engine.task import step
 from plantbench.stats.comparison import mean_over_groups
-from plantbench.stats.heads import class_means
+from plantbench.stats.heads import FINE, SMOOTH, class_means
 
 SHARPNESS, NOISE, LIGHT = "sharpness", "noise", "exposure and white balance"
 SIZE, JPEG, CAMERA, TIME, ALL = "size", "JPEG quality", "camera", "time", "all of these"
-IMITABLE = (SHARPNESS, NOISE, LIGHT, SIZE, JPEG)
+MEASURED = (SHARPNESS, NOISE, LIGHT)  # in the pixels. The others are read from the file
+IMITABLE = (*MEASURED, SIZE, JPEG)
 MOST_CAMERAS = 20
 LEAST_SLOPE, LEAST_AGREEMENT = 0.4, 0.6
+FAINTEST_NOISE, FAINTEST_LIGHT = 0.02, 0.003  # as logarithms: what no camera could tell apart
+TAIL = 0.1  # left out of each cue's upper bound. It is wide since a "no" needs one from every cue
 
 
 class Cues(Rows):
@@ -32,6 +35,7 @@ class Cues(Rows):
     index: Annotated[np.ndarray, "image"]
     sharpness: Annotated[np.ndarray, "image"]  # of the plant's outline
     plant_sharpness: Annotated[np.ndarray, "image"]
+    backdrop_sharpness: Annotated[np.ndarray, "image"]  # NaN too where that is blank
     noise: Annotated[np.ndarray, "image"]  # of the background
     plant_noise: Annotated[np.ndarray, "image"]
     light: Annotated[np.ndarray, "image colour"]  # of the background
@@ -75,7 +79,8 @@ def at_its_own_size(view: View, i: int) -> np.ndarray:
 
 @step
 def cues(view: View, plants: Plants) -> Cues:
-    sharpness, plant_sharpness, noise, plant_noise = np.full((4, len(view)), np.nan)
+    sharpness, plant_sharpness, backdrop_sharpness = np.full((3, len(view)), np.nan)
+    noise, plant_noise = np.full((2, len(view)), np.nan)
     light, plant_light = np.full((2, len(view), 3), np.nan)
     for i in np.flatnonzero(plants.are_known(view.index)).tolist():
         image = at_its_own_size(view, i)
@@ -84,6 +89,8 @@ def cues(view: View, plants: Plants) -> Cues:
             clear = acquisition.clear_of(plant)
             sharpness[i] = acquisition.sharpness(image, acquisition.outline_of(image, plant))
             noise[i], light[i] = acquisition.noise(image, clear), acquisition.light(image, clear)
+            if not acquisition.is_blank(image, clear):
+                backdrop_sharpness[i] = acquisition.sharpness(image, clear)
             inside = acquisition.inside(plant)
             plant_sharpness[i] = acquisition.sharpness(image, inside)
             plant_noise[i] = acquisition.noise(image, inside)
@@ -93,6 +100,7 @@ def cues(view: View, plants: Plants) -> Cues:
         index=view.index,
         sharpness=sharpness,
         plant_sharpness=plant_sharpness,
+        backdrop_sharpness=backdrop_sharpness,
         noise=noise,
         plant_noise=plant_noise,
         light=light,
@@ -104,14 +112,18 @@ def cues(view: View, plants: Plants) -> Cues:
     )
 
 
-def _filled(values: np.ndarray, seed: int) -> np.ndarray | None:
-    """With other images' values where it has none, so that the gaps say nothing."""
+def _filled(values: np.ndarray, seed: int, faintest: float = 0) -> np.ndarray | None:
+    """With other images' values where it has none, so that the gaps say nothing.
+
+    Before one unchanging backdrop, the last digits would tell what part of it the plant hides.
+    """
     values = values.reshape(len(values), -1).copy()
     missing = np.isnan(values).any(axis=1)
     if 1 - missing.mean() < LEAST_USABLE:
         return None
-    values[missing] = np.random.default_rng(seed).choice(values[~missing], missing.sum())
-    return values
+    rng = np.random.default_rng(seed)
+    values[missing] = rng.choice(values[~missing], missing.sum())
+    return values + rng.normal(0, faintest, values.shape) if np.ptp(values, axis=0).any() else None
 
 
 def _families(found: Cues, seed: int) -> dict[str, np.ndarray]:
@@ -121,8 +133,8 @@ def _families(found: Cues, seed: int) -> dict[str, np.ndarray]:
     day = np.where(has_time, found.day, np.nanmedian(found.day) if has_time.any() else 0)
     families = {
         SHARPNESS: _filled(found.sharpness, seed),
-        NOISE: _filled(np.log(found.noise + 0.2), seed),
-        LIGHT: _filled(found.light, seed),
+        NOISE: _filled(np.log(found.noise + 0.2), seed, FAINTEST_NOISE),
+        LIGHT: _filled(found.light, seed, FAINTEST_LIGHT),
         SIZE: np.log(found.size),
         JPEG: np.log1p(found.coarseness)[:, None],
         CAMERA: 1.0 * (found.camera[:, None] == cameras[np.argsort(-counts)[:MOST_CAMERAS]]),
@@ -131,19 +143,19 @@ def _families(found: Cues, seed: int) -> dict[str, np.ndarray]:
     return {name: x for name, x in families.items() if x is not None and np.ptp(x, axis=0).any()}
 
 
-def _plant_follows(around: np.ndarray, on_plant: np.ndarray, truth: Truth) -> bool:
-    """From class to class. A camera changes both alike, where a backdrop changes only the first."""
-    around, on_plant = (values.reshape(len(truth.label), -1) for values in (around, on_plant))
-    known = ~np.isnan(around).any(axis=1)
+def _follows(measure: np.ndarray, witness: np.ndarray, truth: Truth) -> bool:
+    """From class to class. A camera changes both alike, but a backdrop or a lesion only one."""
+    measure, witness = (values.reshape(len(truth.label), -1) for values in (measure, witness))
+    known = ~np.isnan(measure + witness).any(axis=1)
     if known.mean() < LEAST_USABLE:
         return False
-    label, around, on_plant = truth.label[known], around[known], on_plant[known]
+    label, measure, witness = truth.label[known], measure[known], witness[known]
     first, second = (
         class_means(values - values.mean(axis=0), label, truth.n_classes)[label]
-        for values in (around, on_plant)
+        for values in (measure, witness)
     )
     along = mean_over_groups(
-        np.sum(first * (on_plant - on_plant.mean(axis=0)), axis=1), truth.group[known]
+        np.sum(first * (witness - witness.mean(axis=0)), axis=1), truth.group[known]
     )
     sizes = np.mean(np.sum(first**2, axis=1)), np.mean(np.sum(second**2, axis=1))
     return along.value > max(
@@ -152,18 +164,24 @@ def _plant_follows(around: np.ndarray, on_plant: np.ndarray, truth: Truth) -> bo
 
 
 def _unsure(found: Cues, truth: Truth, rows: np.ndarray) -> list[str]:
-    """The kinds of cue that the plant itself doesn't bear out, in these images."""
+    """The kinds of cue that plant and backdrop don't both bear out, in these images."""
     witnesses = {
         LIGHT: (found.light, found.plant_light),
         SHARPNESS: (found.sharpness, found.plant_sharpness),
         NOISE: (found.noise**2, found.plant_noise**2),
     }
     some = Truth(truth.label[rows], truth.group[rows])
-    return [
+    unsure = [
         name
         for name, (around, on_plant) in witnesses.items()
-        if not _plant_follows(around[rows], on_plant[rows], some)
+        if not _follows(around[rows], on_plant[rows], some)
     ]
+    # The edge is the plant's too, and lesions sharpen both. Only a camera reaches the backdrop.
+    backdrop = found.backdrop_sharpness[rows]
+    is_seen = np.mean(~np.isnan(backdrop)) >= LEAST_USABLE
+    if is_seen and SHARPNESS not in unsure and not _follows(found.sharpness[rows], backdrop, some):
+        unsure.append(SHARPNESS)
+    return unsure
 
 
 @step
@@ -178,7 +196,10 @@ def cue_test(shards: Sequence[Cues], truth: Truth, permutations: Permutations) -
     left_out = _unsure(found, truth, chosen_on)
     if len(sure := [x for name, x in families.items() if name not in left_out]) > 1:
         families[ALL] = np.hstack(sure)
-    tests = {name: permutations.test(x, everyone, truth) for name, x in families.items()}
+    tests = {
+        name: permutations.test(x, everyone, truth, TAIL, SMOOTH if name in MEASURED else FINE)
+        for name, x in families.items()
+    }
     doubtful = [name for name in unsure if tests[name].answer == "yes"]
     accuracies = {name: test.observed for name, test in tests.items() if test.observed is not None}
     scores = {name: score for name, score in accuracies.items() if name not in doubtful}

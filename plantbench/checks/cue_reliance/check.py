@@ -95,8 +95,8 @@ class CueReliance(Check):
             yield Heading("Do the models use those cues?")
             yield NamedTable("cue-reliance", Table(HEADER, rows))
             yield Paragraph(
-                "Balanced accuracy on held-out images that were given another image's values of "
-                "the telling cues."
+                "Balanced accuracy on a sample of held-out images that were given another image's "
+                "values of the telling cues."
             )
 
     def methods(self, data: DatasetResults) -> Iterator[str]:

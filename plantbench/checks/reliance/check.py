@@ -100,7 +100,8 @@ class Reliance(Check):
         yield NamedTable("reliance", Table(["Model", *VARIANT_TITLES, "Loss (points)", "p"], rows))
         first = next(iter(found.values()))
         yield Paragraph(
-            f"{_score(first).capitalize()} on {first.images} held-out plants. "
+            f"{_score(first).capitalize()} on a sample of {first.images} held-out plants, so the "
+            "first column may differ from the ranking. "
             "Pasting costs accuracy by itself, so the loss is from the swap within a class to the "
             "swap between classes."
         )

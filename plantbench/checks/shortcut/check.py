@@ -129,7 +129,8 @@ class Shortcut(Check):
                 "The background alone, against chance",
                 "This model sees only colours and grain outside the plant's convex hull. It was "
                 f"fitted anew to each of {len(test.shuffled)} shuffles of the groups' labels. "
-                f"The data are flagged at p ≤ {settings.alpha}.",
+                f"The data are flagged at p ≤ {settings.alpha}. The test has folds of its own, so "
+                "its score may differ from the ranking's.",
             )
 
     def methods(self, data: DatasetResults) -> Iterator[str]:

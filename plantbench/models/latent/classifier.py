@@ -80,7 +80,7 @@ def _decide(
             rows, lift = with_rare_repeated(y), rare_class_lift(y, n_classes)
         found = LANGUAGES[language].svm(x[rows], y[rows], new, gamma, nu)
         probability[:, found.classes] = calibrated(found.decisions, x, y, gamma, nu, seed, rows)
-        labels = (probability * lift).argmax(axis=1)
+        labels = Predictions(probability.argmax(axis=1), probability).lifted(lift).predicted
     else:  # LIBSVM's label, which is by votes
         found = LANGUAGES[language].svm(x, y, new, gamma, nu, seed)
         probability[:, found.classes], labels = found.probability, found.labels

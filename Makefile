@@ -4,7 +4,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))) $(MAMBA_EXE) $(CONDA_EXE))
 
-.PHONY: install demo test test-cluster test-wheel lint gpu mpi bench r cupy
+.PHONY: install demo test test-backends test-cluster test-wheel lint gpu mpi bench r cupy jax
 
 install: .venv/installed
 
@@ -18,7 +18,11 @@ demo: install
 	$(BIN)/plantbench run demo
 
 test: install
-	$(BIN)/pytest -n 2 --dist loadgroup -m 'not cluster'
+	$(BIN)/pytest -n 2 --dist loadgroup -m 'not cluster and not backends'
+
+test-backends: jax
+	$(BIN)/pytest -n 2 tests/models/test_compiled_epochs.py -m backends
+	KERAS_BACKEND=jax PYTHONPATH=.venv/jax $(BIN)/pytest -n 2 tests/models/test_compiled_epochs.py
 
 # Needs root, a running SLURM, and `make mpi r cupy`. See docs/architecture.md.
 test-cluster: install
@@ -36,9 +40,12 @@ lint: install
 gpu mpi bench: install
 	$(INSTALL) --editable '.[$@]'
 
-# For the cluster tests. Beside the environment, where nothing else finds it.
+# These two are for tests. They lie beside the environment, where nothing else finds them.
 cupy: install
 	test -d .venv/cupy || $(INSTALL) --no-compile --target .venv/cupy cupy-cuda12x
+
+jax: install
+	test -d .venv/jax || $(INSTALL) --no-deps --target .venv/jax jax jaxlib
 
 # Into .venv/r, where plantbench looks first. ABI mode needs no compiler, and no R to build against.
 r: install

@@ -1,4 +1,4 @@
-"""What a GPU runs, against the plain loop. `make test-jax` repeats these on the other backend."""
+"""What a GPU runs, against the plain loop. `make test-backends` repeats these on JAX."""
 
 from functools import partial
 
@@ -10,8 +10,13 @@ from support import Interrupted, Interrupting
 
 from plantbench.backends.keras import compiled_epochs, training
 from plantbench.backends.keras.compiled_epochs import CompiledEpochs
-from plantbench.backends.keras.lean import OnePassNorm, UpsampledConv
+from plantbench.backends.keras.lean import OnePassNorm, Recomputed, UpsampledConv
+from plantbench.backends.weights import Weights
 from plantbench.data.batches import shuffled
+from plantbench.models.cae import algorithm as cae
+from plantbench.models.oneclass.algorithm import networks as oneclass
+from plantbench.models.vgg16_paper.algorithm import head
+from plantbench.models.vgg16_paper.algorithm.backbone import Backbone
 from plantbench.plumbing.checkpoint import NO_CHECKPOINT
 
 RNG = np.random.default_rng(0)
@@ -60,6 +65,55 @@ def test_they_train_like_the_plain_loop(monkeypatch, build, targets):
 
     for plain, compiled in zip(fit(False), fit(True), strict=True):
         np.testing.assert_allclose(compiled, plain, rtol=1e-3, atol=1e-4)
+
+
+def dense_layer():
+    """As in DenseNet, on images large enough that it recomputes."""
+    images = keras.Input((16, 16, 3))
+    inner = Recomputed([OnePassNorm(), layers.ReLU(), layers.Conv2D(4, 1, use_bias=False)])
+    pooled = layers.GlobalAveragePooling2D()(layers.Concatenate()([images, inner(images)]))
+    model = keras.Model(images, layers.Dense(1, "sigmoid")(pooled))
+    model.compile(keras.optimizers.Adam(0.01), "binary_crossentropy", metrics=["mse"])
+    return model
+
+
+def without_dropout(*architecture):
+    """XLA draws other random numbers from a seed than TensorFlow does."""
+    model = head.build(*architecture)
+    model.layers[-2].rate = 0
+    return model
+
+
+NARROW = Backbone(Weights.of("vgg16", "random"), 1 / 32, 32)
+
+
+@pytest.mark.backends
+@pytest.mark.parametrize(
+    ("build", "architecture"),
+    [
+        (without_dropout, (NARROW, 2, 1e-3)),
+        (cae.build, (NARROW, 3, 1 / 32, 1e-4)),
+        (oneclass.autoencoder, (16,)),
+        (oneclass.siamese, (32, False)),
+        (dense_layer, ()),
+    ],
+)
+def test_the_papers_networks_train_like_the_plain_loop(monkeypatch, build, architecture):
+    def losses(on_gpu):
+        monkeypatch.setattr(training, "gpu_available", lambda: on_gpu)
+        model, rng = training.built(build, architecture, 0), np.random.default_rng(0)
+        model.jit_compile = on_gpu or model.jit_compile
+        inputs = rng.random((16, *model.input_shape[1:]), "float32")
+        targets = rng.random((16, *model.output_shape[1:]), "float32").round()
+        targets = targets[:, 0].astype(int) if build is without_dropout else targets
+        return training.train(model, partial(shuffled, inputs, targets, 8, 0), 4, NO_CHECKPOINT)[
+            :, 0
+        ]
+
+    plain, compiled = losses(False), losses(True)
+    learned = plain[0] - plain[-1]
+    assert learned > 0
+    np.testing.assert_allclose(compiled, plain, atol=0.05 * learned)
 
 
 def test_reused_and_resumed_models_train_exactly_like_new_ones(as_on_a_gpu):

@@ -86,16 +86,20 @@ def _change(data: DatasetResults, model: str, found: dict[str, float]) -> str:
 def doubt(data: DatasetResults, protocol: str, model: str) -> str | None:
     """Why a score above chance may come from second shots alone.
 
-    A model that wasn't fitted again is in doubt if all that were have fallen to chance.
+    For a model that wasn't fitted again, those speak that were, and had half its lead over chance.
     """
     scored, found = data.of(Evaluation, protocol), data.of(Together, protocol)
     refitted = {name: x.measures for name, x in found.items() if name in scored and x.measures}
+    before = {name: data.outcomes(protocol, name, balanced=True) for name in (model, *refitted)}
+    chance = before[model].chance
+    halfway = (chance + before[model].score.value) / 2
 
     def falls(name: str) -> bool:
-        before, after = data.outcomes(protocol, name, balanced=True), refitted[name]
-        return after[f"{METRIC}_low"] <= before.chance and after[METRIC] < before.score.bounds()[0]
+        after, (at_least, _) = refitted[name], before[name].score.bounds()
+        return after[f"{METRIC}_low"] <= chance and after[METRIC] < at_least
 
-    witnesses = [model] if model in refitted else list(refitted)
+    rivals = [name for name in refitted if before[name].score.value >= halfway]
+    witnesses = [model] if model in refitted else rivals
     if not witnesses or not all(map(falls, witnesses)):
         return None
     first = witnesses[0]

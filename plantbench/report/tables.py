@@ -18,7 +18,8 @@ from plantbench.report.contents import Contents
 
 PLACE = ["dataset", "model", "protocol", "repeat"]
 NO_GROUPS = "No groups were given, so this assumes that no plant was photographed twice."
-FORMULA = re.compile(r"^(?=[=+\-@\t\r])(?!-[\d.]+(%| ± [\d.]+)?$)")  # but not a negative number
+# But not a negative number, with or without its interval.
+FORMULA = re.compile(r"^(?=[=+\-@\t\r])(?!-[\d.]+(%| \(-?[\d.]+ to -?[\d.]+\))?$)")
 LATEX = str.maketrans(
     {sign: "\\" + sign for sign in "#$%&_{}"}
     | {sign: f"{{{sign}}}" for sign in "[]*"}  # at a row's start they would belong to the last

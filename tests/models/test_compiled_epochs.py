@@ -143,6 +143,15 @@ def test_an_epoch_is_one_call_and_the_examples_are_sent_once(as_on_a_gpu):
     assert len({id(inputs) for inputs, *_ in calls}) == 1
 
 
+def test_the_card_keeps_no_examples_that_the_host_has_let_go(as_on_a_gpu):
+    model, images = training.built(classifier, (), 0), IMAGES.copy()
+    training.mean_scores(model, shuffled(images, LABELS, 45, 0, 0), True)
+    resident = CompiledEpochs.of(model, True)._inputs
+    assert len(resident._tensor) == 64
+    del images
+    assert resident._tensor is None
+
+
 def test_a_model_that_cannot_be_compiled_takes_the_plain_loop(as_on_a_gpu):
     model = training.built(classifier, (), 0)
     model.jit_compile = False

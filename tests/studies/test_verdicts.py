@@ -1,14 +1,17 @@
 """The audit's three answers, on generated leaves whose truth is known. Masks are given."""
 
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
+from intervals import simulated
 from PIL import Image, ImageFilter
 from support import PIXEL_MODELS, ROOT, metrics_of, result, tasks_of
 
 import plantbench as pb
+from plantbench.checks import look_alikes
 from plantbench.checks.acquisition.steps import Cues, cue_test
 from plantbench.checks.giveaway import Permutations
 from plantbench.core.labels import Truth
@@ -196,6 +199,30 @@ def test_without_groups_a_real_difference_still_beats_chance(tmp_path):
     assert pd.read_csv(out / "verdicts.csv").set_index("check").verdict["beats_chance"] == "yes"
 
 
+@pytest.mark.parametrize(
+    ("refitted", "is_doubted"),
+    [
+        ({"like": (0.9, 0.5)}, True),
+        ({"like": (0.9, 0.5), "useless": (0.5, 0.5)}, True),
+        ({"like": (0.9, 0.5), "sound": (0.9, 0.88)}, False),
+        ({"weak": (0.63, 0.52)}, False),
+    ],
+)
+def test_a_model_that_was_not_refitted_is_judged_by_its_like(refitted, is_doubted):
+    """`refitted` has each one's score before and after look-alikes are kept together."""
+    scores, metric = refitted | {"other": (0.95, None)}, look_alikes.METRIC
+    found = {
+        name: look_alikes.Together(measures={metric: after, f"{metric}_low": after - 0.05})
+        for name, (_, after) in refitted.items()
+    }
+
+    def outcomes(protocol, model, balanced):
+        return simulated(np.random.default_rng(0), [1] * 400, scores[model][0])
+
+    data = SimpleNamespace(of=lambda *_: found, outcomes=outcomes, title=str)
+    assert bool(look_alikes.doubt(data, "strict", "other")) == is_doubted
+
+
 def test_look_alikes_take_no_small_class_away(tmp_path):
     table = pd.read_csv(twice(tmp_path / "data", 12, told=True) / "labels.csv")
     table.assign(label=table.pop("group")).to_csv(tmp_path / "data/labels.csv", index=False)
@@ -263,7 +290,7 @@ def test_classes_that_were_never_both_learned_and_tested_give_no_no():
 
 
 def cue_verdict(count=200, **changes):
-    """Of measured cues, where each of `changes` is added in the second class."""
+    """Of measured cues. Each of `changes` is added in the second class, or image by image."""
     rng, index = np.random.default_rng(0), np.arange(count)
     label, found = index % 2, {}
     for name in ("sharpness", "plant_sharpness", "backdrop_sharpness"):
@@ -273,7 +300,7 @@ def cue_verdict(count=200, **changes):
     for name in ("light", "plant_light"):
         found[name] = rng.normal(0, 1e-5, (count, 3))
     for name, change in changes.items():
-        found[name] += change * label
+        found[name] += change if np.ndim(change) else change * label
     file = {"size": np.ones((count, 2)), "coarseness": 0.0 * index, "day": np.nan * index}
     cues = Cues(index=index, camera=np.full(count, ""), **found, **file)
     return cue_test([cues], Truth(label, index), Permutations(199, 0.01, 0))
@@ -288,3 +315,12 @@ def test_before_an_unchanging_rig_only_noise_that_a_camera_could_show_tells(chan
 def test_sharper_plants_count_unless_their_backdrop_shows_no_change(backdrop, answer):
     changes = {"sharpness": 0.5, "plant_sharpness": 0.5, "backdrop_sharpness": backdrop}
     assert cue_verdict(**changes).answer == answer
+
+
+@pytest.mark.parametrize("on_the_plant", [False, True])
+def test_light_that_changes_with_each_of_many_sessions_gets_no_no(on_the_plant):
+    session = 2 * (np.arange(400) // 20) + np.arange(400) % 2  # the classes take turns
+    light = 0.1 * session[:, None]
+    found = cue_verdict(400, light=light, plant_light=on_the_plant * light)
+    assert found.answer != "no"
+    assert found.accuracies["exposure and white balance"] > 0.9

@@ -7,6 +7,7 @@ import weakref
 from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import groupby
+from math import ceil
 from typing import Any
 
 import keras
@@ -18,6 +19,7 @@ from plantbench.data.batches import Pool
 Tensor = Any
 Program = Callable[[Tensor, Tensor, np.ndarray, np.ndarray], None]  # inputs, targets, rows, steps
 MOST_STEPS = 256  # in one call
+MOST_PADDING = 4096  # examples
 
 
 def _batch(examples: tuple[Tensor, Tensor], rows: Tensor) -> tuple[Tensor, ...]:
@@ -78,17 +80,22 @@ def _padded(values: np.ndarray, length: int) -> np.ndarray:
 
 
 class _Resident:
-    """An array on the card. It is sent again only when another takes its place."""
+    """An array's copy on the card, which is sent once and lasts as long as the array."""
 
     def __init__(self) -> None:
         self._source: Callable[[], np.ndarray | None] = lambda: None
         self._tensor: Tensor = None
 
+    def _forget(self, *_: object) -> None:
+        self._tensor = None
+
     def of(self, values: np.ndarray) -> Tensor:
         if self._source() is not values:
-            length = 2 ** len(values).bit_length()  # since each new shape is compiled anew
-            self._tensor = ops.convert_to_tensor(_padded(values, length))
-            self._source = weakref.ref(values)
+            self._forget()
+            # Each new shape is compiled anew, so there are few.
+            unit = min(2 ** (len(values) - 1).bit_length(), MOST_PADDING)
+            self._tensor = ops.convert_to_tensor(_padded(values, unit * ceil(len(values) / unit)))
+            self._source = weakref.ref(values, self._forget)
         return self._tensor
 
 
@@ -106,8 +113,7 @@ class CompiledEpochs:
         kept = vars(model).setdefault("_compiled_epochs", {})
         return kept.setdefault(training, cls(model, training))
 
-    def _queue(self, pool: Pool) -> None:
-        """Doesn't wait for the card, so the next pool is read meanwhile."""
+    def _run(self, pool: Pool) -> None:
         examples = self._inputs.of(pool.inputs), self._targets.of(pool.targets)
         if self._program is None:
             # This makes the metrics' variables. Keras has no public way that runs no step.
@@ -122,6 +128,7 @@ class CompiledEpochs:
     def mean_scores(self, epoch: Iterable[Pool]) -> np.ndarray:
         self._model.reset_metrics()
         for pool in epoch:
-            self._queue(pool)
+            self._run(pool)
+            del pool  # before the next is read
         scores = self._model.get_metrics_result()
         return np.array([scores.pop("loss"), *scores.values()], dtype=float)

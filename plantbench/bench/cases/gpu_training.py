@@ -1,6 +1,7 @@
 """Training on a GPU, against PyTorch compiled and captured as a CUDA graph.
 
-Both start from the same random weights, and answer with their first batch's logits before training.
+Both start from the same random weights. Each answers with its first batch's logits before training,
+provided that its loss has fallen since.
 """
 
 from contextlib import closing
@@ -49,6 +50,10 @@ def starting_weights(name: str) -> list[np.ndarray]:
     return list(_model(name).get_weights())
 
 
+def _if_learned(answer: np.ndarray, losses: list[float]) -> np.ndarray:
+    return answer if losses[-1] < losses[0] else np.full_like(answer, np.nan)
+
+
 def _ours(name: str, trial: Trial) -> Work:
     from plantbench.backends.keras.training import apply, train
 
@@ -56,10 +61,12 @@ def _ours(name: str, trial: Trial) -> Work:
     first = apply(model, inputs[: BATCHES[name]])
     first = logit(first) if name == "autoencoder" else first
     pools = partial(shuffled, inputs, targets, BATCHES[name], 0)
+    losses: list[float] = []
 
     def work() -> np.ndarray:
-        train(model, pools, trial.size // STEPS_IN_AN_EPOCH[name], NO_CHECKPOINT)
-        return first
+        epochs = trial.size // STEPS_IN_AN_EPOCH[name]
+        losses.extend(train(model, pools, epochs, NO_CHECKPOINT)[:, 0])
+        return _if_learned(first, losses)
 
     return work
 
@@ -74,11 +81,11 @@ def _torch(name: str, in_bfloat16: bool, trial: Trial) -> Work:
     trainer = peer.Trainer(network, _examples(name), BATCHES[name], in_bfloat16)
     first = trainer.first_logits()
     trainer.capture(optimiser, RATE)
+    losses: list[float] = []
 
     def work() -> np.ndarray:
-        for _ in range(trial.size // STEPS_IN_AN_EPOCH[name]):
-            trainer.epoch()
-        return first
+        losses.extend(trainer.epoch() for _ in range(trial.size // STEPS_IN_AN_EPOCH[name]))
+        return _if_learned(first, losses)
 
     return work
 

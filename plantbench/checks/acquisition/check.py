@@ -94,10 +94,10 @@ class Acquisition(Check):
         yield NamedTable("cues", Table(["Cue", "Balanced accuracy from it alone", "Tells"], rows))
         yield Paragraph(
             "Sharpness is measured at the plant's edge, and noise and light around it; each "
-            "counts only if plant and backdrop change in the same way. The others come from the "
-            "file. A cue that is unknown, or the same in all images, is left out. A cue tells if "
-            f"it beats the best cue in {len(test.shuffled)} shuffles of the groups' labels, at "
-            f"p ≤ {data.job.table(AuditSettings).alpha}."
+            "counts only if the plant, and any backdrop that isn't blank, change in the same way. "
+            "The others come from the file. A cue that is unknown, or the same in all images, is "
+            f"left out. A cue tells if it beats the best cue in {len(test.shuffled)} shuffles of "
+            f"the groups' labels, at p ≤ {data.job.table(AuditSettings).alpha}."
         )
 
     def methods(self, data: DatasetResults) -> Iterator[str]:
@@ -105,5 +105,6 @@ class Acquisition(Check):
             cues = [name for name in test.accuracies if name != ALL]
             yield (
                 f"Cues of {HOW} ({'; '.join(cues)}) were tested in the same way, each against the "
-                "best of them in every shuffle."
+                "best of them in every shuffle. Those measured in the pixels were also tried with "
+                "a smoother classifier, and a cue was ruled out by a one-sided bound of 90%."
             )

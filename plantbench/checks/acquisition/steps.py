@@ -17,7 +17,7 @@ from plantbench.data.dataset import LARGEST_INPUT
 from plantbench.data.preprocess import framed
 from plantbench.engine.task import step
 from plantbench.stats.comparison import mean_over_groups
-from plantbench.stats.heads import FINE, SMOOTH, class_means
+from plantbench.stats.heads import SMOOTH, class_means
 
 SHARPNESS, NOISE, LIGHT = "sharpness", "noise", "exposure and white balance"
 SIZE, JPEG, CAMERA, TIME, ALL = "size", "JPEG quality", "camera", "time", "all of these"
@@ -184,6 +184,18 @@ def _unsure(found: Cues, truth: Truth, rows: np.ndarray) -> list[str]:
     return unsure
 
 
+def _test(name: str, x: np.ndarray, truth: Truth, permutations: Permutations) -> Giveaway:
+    """A smooth model is best for a weak measured cue, and a fine one for one of many sessions."""
+    everyone = np.ones(len(x), dtype=bool)
+    if name not in MEASURED:
+        return permutations.test(x, everyone, truth, TAIL)
+    smooth = permutations.test(x, everyone, truth, TAIL, SMOOTH)
+    fine = permutations.test(x, everyone, truth, tail=0.5)
+    is_better = fine.answer != "no" and (fine.observed or 0) > (smooth.observed or 0)
+    shuffled = np.maximum(smooth.shuffled, fine.shuffled)
+    return replace(fine if is_better else smooth, shuffled=shuffled)
+
+
 @step
 def cue_test(shards: Sequence[Cues], truth: Truth, permutations: Permutations) -> CueTest:
     """Each kind of cue alone, and all together, against the best of them in each shuffle."""
@@ -196,10 +208,7 @@ def cue_test(shards: Sequence[Cues], truth: Truth, permutations: Permutations) -
     left_out = _unsure(found, truth, chosen_on)
     if len(sure := [x for name, x in families.items() if name not in left_out]) > 1:
         families[ALL] = np.hstack(sure)
-    tests = {
-        name: permutations.test(x, everyone, truth, TAIL, SMOOTH if name in MEASURED else FINE)
-        for name, x in families.items()
-    }
+    tests = {name: _test(name, x, truth, permutations) for name, x in families.items()}
     doubtful = [name for name in unsure if tests[name].answer == "yes"]
     accuracies = {name: test.observed for name, test in tests.items() if test.observed is not None}
     scores = {name: score for name, score in accuracies.items() if name not in doubtful}

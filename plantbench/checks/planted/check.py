@@ -14,7 +14,7 @@ from plantbench.core.blocks import Block, Heading, NamedTable, Paragraph, Table
 from plantbench.core.check import Check
 from plantbench.core.experiment import Experiment
 from plantbench.core.results import DatasetResults
-from plantbench.core.words import ALPHA, listed, percent
+from plantbench.core.words import ALPHA, listed, percent, points
 from plantbench.data.artefacts import WORDS
 from plantbench.engine.task import Task
 from plantbench.models.latent.model import Factors
@@ -67,7 +67,7 @@ def _fooled(outcomes: list[Outcome]) -> Iterator[Outcome]:
 def _leans(data: DatasetResults, outcomes: list[Outcome]) -> Table:
     rows = []
     for each in outcomes:
-        lean = f"{100 * each.lean:.1f} ± {100 * each.figures['lean_margin']:.1f}"
+        lean = points(each.lean, each.figures["lean_margin"])
         auroc = f"{each.figures['ranking_auroc']:.3f}" if "ranking_auroc" in each.figures else "–"
         rows.append([each.title, data.title(each.model), lean, auroc, str(each.affected)])
     header = ["Artefact", "Model", "Lean (points)", "Ranking's AUROC", "Affected test images"]

@@ -131,6 +131,7 @@ def cue_test_says(rng: Rng, answer: str, accuracy: float) -> bool:
     noise, light = rng.uniform(1, 3, 300), rng.normal(size=(300, 3))
     cues = Cues(
         index=index,
+        file=index,
         sharpness=sharpness,
         plant_sharpness=sharpness,
         backdrop_sharpness=sharpness,

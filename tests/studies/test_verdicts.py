@@ -289,7 +289,7 @@ def test_classes_that_were_never_both_learned_and_tested_give_no_no():
     assert giveaway(own_cloth, label, group, test=group == 0).answer == "unknown"
 
 
-def cue_verdict(count=200, **changes):
+def cue_verdict(count=200, files=None, **changes):
     """Of measured cues. Each of `changes` is added in the second class, or image by image."""
     rng, index = np.random.default_rng(0), np.arange(count)
     label, found = index % 2, {}
@@ -300,9 +300,15 @@ def cue_verdict(count=200, **changes):
     for name in ("light", "plant_light"):
         found[name] = rng.normal(0, 1e-5, (count, 3))
     for name, change in changes.items():
-        found[name] += change if np.ndim(change) else change * label
+        found[name] = (found[name].T + (change if np.ndim(change) else change * label)).T
     file = {"size": np.ones((count, 2)), "coarseness": 0.0 * index, "day": np.nan * index}
-    cues = Cues(index=index, camera=np.full(count, ""), **found, **file)
+    cues = Cues(
+        index=index,
+        file=index if files is None else files,
+        camera=np.full(count, ""),
+        **found,
+        **file,
+    )
     return cue_test([cues], Truth(label, index), Permutations(199, 0.01, 0))
 
 
@@ -320,7 +326,19 @@ def test_sharper_plants_count_unless_their_backdrop_shows_no_change(backdrop, an
 @pytest.mark.parametrize("on_the_plant", [False, True])
 def test_light_that_changes_with_each_of_many_sessions_gets_no_no(on_the_plant):
     session = 2 * (np.arange(400) // 20) + np.arange(400) % 2  # the classes take turns
-    light = 0.1 * session[:, None]
+    light = 0.1 * session
     found = cue_verdict(400, light=light, plant_light=on_the_plant * light)
-    assert found.answer != "no"
+    assert found.answer == ("yes" if on_the_plant else "unknown")
     assert found.accuracies["exposure and white balance"] > 0.9
+
+
+@pytest.mark.parametrize(("are_mixed", "answer"), [(True, "unknown"), (False, "yes")])
+def test_light_that_differs_within_a_photograph_is_not_the_cameras(are_mixed, answer):
+    files = np.arange(200) // 4 if are_mixed else 2 * (np.arange(200) // 8) + np.arange(200) % 2
+    assert cue_verdict(files=files, light=0.2, plant_light=0.2).answer == answer
+
+
+def test_a_spread_of_sharpness_is_not_borne_out_by_plants_that_merely_differ():
+    spread = np.arange(200) % 2 * np.resize([1, 1, -1, -1], 200) + 0.01 * (np.arange(200) % 2)
+    found = cue_verdict(sharpness=spread, plant_sharpness=0.5, backdrop_sharpness=0.5)
+    assert (found.answer, found.doubtful) == ("unknown", ["sharpness"])

@@ -44,8 +44,8 @@ def _verdict(test: CueTest) -> Verdict:
         )
     elif test.doubtful:
         remedy = (
-            f"Our measure of {listed(test.doubtful)} differs between the classes, but not alike on "
-            "the plant and around it, so the cause may be the backdrop or the plants themselves. "
+            f"Our measure of {listed(test.doubtful)} differs between the classes, but not as a "
+            "camera would make it, so the cause may be the backdrop or the plants themselves. "
             "Photographs of all classes, taken in one way, would tell."
         )
     return Verdict(

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Annotated
 
 import numpy as np
+import pandas as pd
 
 from plantbench.checks.giveaway import LEAST_USABLE, Giveaway, Permutations
 from plantbench.core.labels import Truth
@@ -24,7 +25,7 @@ SIZE, JPEG, CAMERA, TIME, ALL = "size", "JPEG quality", "camera", "time", "all o
 MEASURED = (SHARPNESS, NOISE, LIGHT)  # in the pixels. The others are read from the file
 IMITABLE = (*MEASURED, SIZE, JPEG)
 MOST_CAMERAS = 20
-LEAST_SLOPE, LEAST_AGREEMENT = 0.4, 0.6
+LEAST_SLOPE, LEAST_AGREEMENT, LEAST_CORRELATION = 0.4, 0.6, 0.8
 FAINTEST_NOISE, FAINTEST_LIGHT = 0.02, 0.003  # as logarithms: what no camera could tell apart
 TAIL = 0.1  # left out of each cue's upper bound. It is wide since a "no" needs one from every cue
 
@@ -33,6 +34,7 @@ class Cues(Rows):
     """Those that need a background are NaN where there is none."""
 
     index: Annotated[np.ndarray, "image"]
+    file: Annotated[np.ndarray, "image"]  # which boxes share
     sharpness: Annotated[np.ndarray, "image"]  # of the plant's outline
     plant_sharpness: Annotated[np.ndarray, "image"]
     backdrop_sharpness: Annotated[np.ndarray, "image"]  # NaN too where that is blank
@@ -98,6 +100,7 @@ def cues(view: View, plants: Plants) -> Cues:
     files = [acquisition.file_cues(view.data.root / each.file) for each in view.data.samples]
     return Cues(
         index=view.index,
+        file=np.array(view.data.column("file")),
         sharpness=sharpness,
         plant_sharpness=plant_sharpness,
         backdrop_sharpness=backdrop_sharpness,
@@ -149,22 +152,32 @@ def _follows(measure: np.ndarray, witness: np.ndarray, truth: Truth) -> bool:
     known = ~np.isnan(measure + witness).any(axis=1)
     if known.mean() < LEAST_USABLE:
         return False
-    label, measure, witness = truth.label[known], measure[known], witness[known]
+    label, group = truth.label[known], truth.group[known]
+    measure, witness = (each[known] - each[known].mean(axis=0) for each in (measure, witness))
     first, second = (
-        class_means(values - values.mean(axis=0), label, truth.n_classes)[label]
-        for values in (measure, witness)
+        class_means(each, label, truth.n_classes)[label] for each in (measure, witness)
     )
-    along = mean_over_groups(
-        np.sum(first * (witness - witness.mean(axis=0)), axis=1), truth.group[known]
+    own, along = (
+        mean_over_groups(np.sum(first * each, axis=1), group) for each in (measure, witness)
     )
-    sizes = np.mean(np.sum(first**2, axis=1)), np.mean(np.sum(second**2, axis=1))
-    return along.value > max(
-        along.margin, LEAST_SLOPE * sizes[0], LEAST_AGREEMENT * np.sqrt(np.prod(sizes))
-    )
+    if own.value <= own.margin:  # the classes differ only in spread, so it is image by image
+        sizes = np.linalg.norm(measure) * np.linalg.norm(witness)
+        return bool(np.sum(measure * witness) > LEAST_CORRELATION * sizes)
+    sizes = np.sqrt(own.value * np.mean(np.sum(second**2, axis=1)))
+    return along.value > max(along.margin, LEAST_SLOPE * own.value, LEAST_AGREEMENT * sizes)
+
+
+def _within_files(values: np.ndarray, file: np.ndarray) -> np.ndarray:
+    """Less the mean of each one's photograph."""
+    table = pd.DataFrame(values)
+    return (table - table.groupby(file).transform("mean")).to_numpy()
 
 
 def _unsure(found: Cues, truth: Truth, rows: np.ndarray) -> list[str]:
-    """The kinds of cue that plant and backdrop don't both bear out, in these images."""
+    """The kinds of cue that may not be the camera's, in these images.
+
+    A camera changes plant and backdrop alike, and all the boxes of one photograph.
+    """
     witnesses = {
         LIGHT: (found.light, found.plant_light),
         SHARPNESS: (found.sharpness, found.plant_sharpness),
@@ -175,6 +188,7 @@ def _unsure(found: Cues, truth: Truth, rows: np.ndarray) -> list[str]:
         name
         for name, (around, on_plant) in witnesses.items()
         if not _follows(around[rows], on_plant[rows], some)
+        or _follows(around[rows], _within_files(around[rows], found.file[rows]), some)
     ]
     # The edge is the plant's too, and lesions sharpen both. Only a camera reaches the backdrop.
     backdrop = found.backdrop_sharpness[rows]

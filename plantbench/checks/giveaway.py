@@ -1,9 +1,10 @@
 """Do some features of the images, which aren't of the plant, give the label away?"""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import numpy as np
 
+from plantbench.checks import look_alikes
 from plantbench.checks.settings import AuditSettings
 from plantbench.core.evaluation import Measured
 from plantbench.core.graph import Graph
@@ -27,6 +28,7 @@ class Giveaway(Measured):
     p: float | None = None
     bounds: list[float] | None = None
     too_few_groups: bool | None = None  # to show a shortcut in every class
+    doubt: Literal["second shots", "size"] | None = None  # what else may explain a low p
 
 
 class Permutations(Record):
@@ -34,6 +36,7 @@ class Permutations(Record):
     alpha: float
     seed: int
     own_split: Split | None = None  # the data set's, whose test images no fit may train on
+    look_alikes: np.ndarray | None = None  # each image's set, if no groups were given
 
     def test(
         self,
@@ -54,12 +57,19 @@ class Permutations(Record):
         found = permutation_test(x[usable], label, group, self.count, self.seed, fold, detail)
         score = found.outcomes.score
         answer: Answer = "unknown"
+        by_second_shots = False
         _, at_most = score.bounds(tail)
         share_of_class = np.bincount(truth.label, usable) / np.bincount(truth.label)
         too_few_groups = found.least_p > self.alpha or not found.outcomes.tries_every_class
         could_tell = not too_few_groups and share_of_class.min() >= LEAST_USABLE
         if found.p <= self.alpha:
-            answer = "yes"
+            if self.look_alikes is not None:
+                sets = self.look_alikes[usable]
+                again = permutation_test(
+                    x[usable], label, sets, self.count, self.seed, None, detail
+                )
+                by_second_shots = again.p > self.alpha >= again.least_p
+            answer = "unknown" if by_second_shots else "yes"
         elif could_tell and at_most < found.outcomes.chance + EFFECT:
             answer = "no"
         return Giveaway(
@@ -70,14 +80,16 @@ class Permutations(Record):
             p=found.p,
             bounds=list(score.bounds()),
             too_few_groups=too_few_groups,
+            doubt="second shots" if by_second_shots else None,
         )
 
 
 def permutations_for(graph: Graph) -> Permutations:
     settings = graph.job.table(AuditSettings)
-    return Permutations(
-        settings.permutations, settings.alpha, graph.seed("shuffles"), graph.own_split
-    )
+    is_grouped = graph.dataset.has_groups or graph.has_own_split
+    sets = None if is_grouped else look_alikes.sets_in(graph).group
+    seed = graph.seed("shuffles")
+    return Permutations(settings.permutations, settings.alpha, seed, graph.own_split, sets)
 
 
 def evidence(found: Giveaway, what: str, baseline: str = "shuffled labels give") -> str:
@@ -92,6 +104,16 @@ def evidence(found: Giveaway, what: str, baseline: str = "shuffled labels give")
 
 
 def what_would_settle(found: Giveaway) -> str:
+    if found.doubt == "second shots":
+        return (
+            "With look-alikes kept together that could be chance, so the cause may be several "
+            "photographs of one plant. A `group` column would tell."
+        )
+    if found.doubt == "size":
+        return (
+            "But the images' sizes explain it too, as when each is cropped to its plant. "
+            "Uncropped images would tell."
+        )
     if found.too_few_groups:
         return (
             "With so few groups, even classes that are wholly separate can't be told from chance. "

@@ -11,6 +11,7 @@ from plantbench.core.description import AboutDataset
 from plantbench.core.evaluation import Evaluation, Measured, pooled
 from plantbench.core.experiment import Experiment
 from plantbench.core.frozen import Frozen
+from plantbench.core.graph import Graph
 from plantbench.core.labels import Labels
 from plantbench.core.model import Model
 from plantbench.core.predictor import Fit
@@ -71,6 +72,13 @@ def together(
     return Together(measures={METRIC: score.value, f"{METRIC}_low": low, f"{METRIC}_high": high})
 
 
+def sets_in(graph: Graph) -> Sets:
+    kinds = [appearance.looks(graph, kind) for kind in appearance.extractors(graph)]
+    most = TOGETHER_ON_OWN_SPLIT if graph.has_own_split else TOGETHER
+    join = graph.task(sets_of_look_alikes, "appearance/look_alikes", 1)
+    return join(kinds, graph.labels.result, most, graph.n_folds).result
+
+
 def _refitted(experiment: Experiment) -> list[Model]:
     """The first that learns here, and those that cost nearly nothing to fit again."""
     learners = [each for each in experiment.classifiers if not isinstance(each, SavedNetwork)]
@@ -83,20 +91,25 @@ def _change(data: DatasetResults, model: str, found: dict[str, float]) -> str:
     return f"from {before:.1%} to {found[METRIC]:.1%} for {data.title(model)} ({within})"
 
 
+def scores(data: DatasetResults, protocol: str) -> dict[str, dict[str, float]]:
+    """Of the models that were fitted again."""
+    scored, found = data.of(Evaluation, protocol), data.of(Together, protocol)
+    return {name: x.measures for name, x in found.items() if name in scored and x.measures}
+
+
 def doubt(data: DatasetResults, protocol: str, model: str) -> str | None:
     """Why a score above chance may come from second shots alone.
 
     For a model that wasn't fitted again, those speak that were, and had half its lead over chance.
     """
-    scored, found = data.of(Evaluation, protocol), data.of(Together, protocol)
-    refitted = {name: x.measures for name, x in found.items() if name in scored and x.measures}
+    refitted = scores(data, protocol)
     before = {name: data.outcomes(protocol, name, balanced=True) for name in (model, *refitted)}
     chance = before[model].chance
     halfway = (chance + before[model].score.value) / 2
 
     def falls(name: str) -> bool:
-        after, (at_least, _) = refitted[name], before[name].score.bounds()
-        return after[f"{METRIC}_low"] <= chance and after[METRIC] < at_least
+        after = refitted[name]
+        return after[f"{METRIC}_low"] <= chance and after[METRIC] < before[name].score.value
 
     rivals = [name for name in refitted if before[name].score.value >= halfway]
     witnesses = [model] if model in refitted else rivals
@@ -107,15 +120,19 @@ def doubt(data: DatasetResults, protocol: str, model: str) -> str | None:
 
 
 def _fall(data: DatasetResults) -> Iterator[str]:
-    scored, found = data.of(Evaluation, data.protocols[0]), data.of(Together, data.protocols[0])
-    changes = [_change(data, m, x.measures) for m, x in found.items() if m in scored and x.measures]
-    if changes:
+    main = data.protocols[0]
+    if found := scores(data, main):
+        changes = [_change(data, model, measures) for model, measures in found.items()]
         yield f"With look-alikes kept together, balanced accuracy goes {listed(changes)}."
-        yield (
-            "A few points either way may be the luck of the split, and no fall is no proof, since "
-            "this misses many second shots."
-        )
-    elif found:
+        at_least = {model: data.outcomes(main, model, True).score.bounds()[0] for model in found}
+        if any(found[model][METRIC] < at_least[model] for model in found):
+            yield "So the score rests partly on near twins, and on new plants may be lower still."
+        else:
+            yield (
+                "A few points either way may be the luck of the split, and no fall is no proof, "
+                "since this misses many second shots."
+            )
+    elif data.of(Together, main):
         yield "The classes are too small to tell what keeping look-alikes together would change."
 
 
@@ -131,10 +148,7 @@ class LookAlikes(Check):
         rules = graph.protocols[graph.main_protocol]
         if graph.dataset.has_groups or rules.leaks() or not _refitted(experiment):
             return
-        kinds = [appearance.looks(graph, kind) for kind in appearance.extractors(graph)]
-        most = TOGETHER_ON_OWN_SPLIT if graph.has_own_split else TOGETHER
-        join = graph.task(sets_of_look_alikes, "appearance/look_alikes", 1)
-        sets = join(kinds, graph.labels.result, most, graph.n_folds).result
+        sets = sets_in(graph)
         splitting = graph.splitting("splits/look_alikes", sets.group, sets.leaks)
         folds = graph.folds_of(splitting, graph.n_folds, "look alikes", rules)
         splits = [fold.split for fold in folds]
@@ -147,7 +161,8 @@ class LookAlikes(Check):
             said = (
                 "No groups were given, so each photograph was assumed to show a different plant, "
                 f"unless it was found to be a copy ({data.n_groups} groups for {data.n_images} "
-                "images). If several show one plant, the scores are too high: add a `group` column."
+                "images). If several show one plant, the scores are too high, and a shortcut that "
+                "was found may be only that: add a `group` column."
             )
             yield " ".join([said, *_fall(data)])
 

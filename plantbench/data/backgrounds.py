@@ -85,6 +85,14 @@ def describe(background: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return values + rng.normal(0, FAINTEST, len(values))
 
 
+def levels(described: np.ndarray) -> np.ndarray:
+    """Of many `describe`d: their median and local colours, which no resizing changes."""
+    places = described.reshape(len(described), -1, 4)
+    return np.hstack(
+        [places[:, [QUANTILES.index(0.5)], :3], places[:, len(QUANTILES) :, :3]]
+    ).reshape(len(described), -1)
+
+
 def between_leaves(rgb: np.ndarray, plant: np.ndarray) -> np.ndarray:
     """The extremes of light and two colours in all of the background, inside the hull too."""
     clear = ~widened(plant, MARGIN)

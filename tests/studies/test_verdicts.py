@@ -342,3 +342,31 @@ def test_a_spread_of_sharpness_is_not_borne_out_by_plants_that_merely_differ():
     spread = np.arange(200) % 2 * np.resize([1, 1, -1, -1], 200) + 0.01 * (np.arange(200) % 2)
     found = cue_verdict(sharpness=spread, plant_sharpness=0.5, backdrop_sharpness=0.5)
     assert (found.answer, found.doubtful) == ("unknown", ["sharpness"])
+
+
+@pytest.mark.parametrize(("shift", "answer"), [(0, "unknown"), (3, "yes")])
+def test_a_yes_must_hold_with_look_alikes_kept_together(shift, answer):
+    rng, plant = np.random.default_rng(0), np.arange(160) // 4
+    label = plant % 2
+    x = rng.normal(size=(40, 5))[plant] + rng.normal(0, 0.05, (160, 5)) + shift * label[:, None]
+    permutations = Permutations(199, 0.01, 0, look_alikes=plant)
+    found = permutations.test(x, label >= 0, Truth(label, np.arange(160)))
+    assert (found.p, found.answer) == (0.005, answer)
+
+
+@pytest.mark.parametrize(("tint", "answer"), [(0, "unknown"), (15, "yes")])
+def test_images_cropped_to_their_leaves_tell_only_if_the_paper_differs(tmp_path, tint, answer):
+    rng, rows = np.random.default_rng(0), []
+    for number in range(60):
+        label = number % 2
+        height, width = rng.integers(150, 200), rng.integers(50, 70) * (1 + 2 * label)
+        leaf = np.hypot(*np.meshgrid(np.linspace(-1, 1, width), np.linspace(-1, 1, height))) < 0.7
+        image = np.where(leaf[..., None], (50, 130, 40), (200, 200, 200 - tint * label))
+        Image.fromarray(np.uint8(rng.normal(image, 6))).save(tmp_path / f"{number}.png")
+        rows.append({"file": f"{number}.png", "label": "ab"[label], "group": number})
+    pd.DataFrame(rows).to_csv(tmp_path / "labels.csv", index=False)
+    settings = PIXEL_MODELS | {"models": ["majority"], "check_data": True}
+    out = pb.run("factors", tmp_path, tmp_path / "out", settings=settings, workers=1).out
+    found = pd.read_csv(out / "verdicts.csv").set_index("check")
+    assert (found.verdict["background"], found.verdict["acquisition"]) == (answer, "unknown")
+    assert ("sizes explain it" in found.summary["background"]) == (tint == 0)

@@ -34,6 +34,10 @@ def beats_chance(data: DatasetResults, protocol: str, model: str) -> Verdict:
     if at_least > chance and (doubt := look_alikes.doubt(data, protocol, model)):
         return verdict("unknown", f"{unknown}, but {doubt}. A `group` column would tell.")
     if at_least > chance:
+        if together := look_alikes.scores(data, protocol).get(model):
+            evidence += (
+                f". With look-alikes kept together it has {together[look_alikes.METRIC]:.1%}"
+            )
         return verdict("yes", f"{title} beats chance: {evidence}.")
     if at_most < chance + EFFECT and outcomes.tries_every_class:
         return verdict("no", f"{title} is no use, or hardly any: {evidence}.")

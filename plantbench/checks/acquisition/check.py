@@ -18,6 +18,7 @@ from plantbench.engine.task import Task
 
 NAME = "acquisition"
 HOW = "how the images were taken"
+ADVICE = "Photograph and save all classes in one way, and mix them as you go."
 BY_LUCK = "the best cue under shuffled labels has"
 
 
@@ -30,12 +31,14 @@ def _verdict(test: CueTest) -> Verdict:
         first, *others = _telling(test)
         also = f" So {'do' if others[1:] else 'does'} {listed(others)}." if others else ""
         summary = f"The label is given away by {HOW}: {evidence(test, first, BY_LUCK)}.{also}"
-        return Verdict(NAME, "yes", f"{summary} Use one camera, and mix the classes as you go.")
+        return Verdict(NAME, "yes", f"{summary} {ADVICE}")
     seen = ""
     if test.observed is not None and not test.doubtful:
         seen = f": {evidence(test, 'the most telling cue', BY_LUCK)}"
     if test.answer == "no":
-        return Verdict(NAME, "no", f"No shortcut was found in {HOW}{seen}.")
+        tried = "; ".join(name for name in test.accuracies if name != ALL)
+        summary = f"No shortcut was found in {HOW}{seen}. The cues that varied were: {tried}."
+        return Verdict(NAME, "no", f"{summary} Others, like a colour profile, aren't measured.")
     remedy = what_would_settle(test)
     if test.unmeasured:
         remedy = (
@@ -45,8 +48,8 @@ def _verdict(test: CueTest) -> Verdict:
     elif test.doubtful:
         remedy = (
             f"Our measure of {listed(test.doubtful)} differs between the classes, but not as a "
-            "camera would make it, so the cause may be the backdrop or the plants themselves. "
-            "Photographs of all classes, taken in one way, would tell."
+            "camera would make it, so the cause may be the backdrop, the plants themselves, "
+            "cropping or an export. Photographs of all classes, taken in one way, would tell."
         )
     return Verdict(
         NAME,

@@ -24,7 +24,7 @@ SHARPNESS, NOISE, LIGHT = "sharpness", "noise", "exposure and white balance"
 SIZE, JPEG, CAMERA, TIME, ALL = "size", "JPEG quality", "camera", "time", "all of these"
 MEASURED = (SHARPNESS, NOISE, LIGHT)  # in the pixels. The others are read from the file
 IMITABLE = (*MEASURED, SIZE, JPEG)
-MOST_CAMERAS = 20
+MOST_CAMERAS, MOST_SIZES = 20, 0.25  # the second, for each file
 LEAST_SLOPE, LEAST_AGREEMENT, LEAST_CORRELATION = 0.4, 0.6, 0.8
 FAINTEST_NOISE, FAINTEST_LIGHT = 0.02, 0.003  # as logarithms: what no camera could tell apart
 TAIL = 0.1  # left out of each cue's upper bound. It is wide since a "no" needs one from every cue
@@ -61,7 +61,7 @@ class CueTest(Giveaway):
     accuracies: dict[str, float]  # of each kind of cue that varies
     telling: list[str]  # those that give the label away, the best first
     unmeasured: bool  # whether the cues that need a background are missing
-    doubtful: list[str]  # those that tell around the plant, but don't show on it
+    doubtful: list[str]  # those that tell, but not as a camera would
 
     @property
     def imitated(self) -> list[str]:
@@ -195,6 +195,9 @@ def _unsure(found: Cues, truth: Truth, rows: np.ndarray) -> list[str]:
     is_seen = np.mean(~np.isnan(backdrop)) >= LEAST_USABLE
     if is_seen and SHARPNESS not in unsure and not _follows(found.sharpness[rows], backdrop, some):
         unsure.append(SHARPNESS)
+    # A camera gives one size, and cropping to the plant a new one each time.
+    if len(np.unique(found.size[rows], axis=0)) > MOST_SIZES * len(set(found.file[rows])):
+        unsure.append(SIZE)
     return unsure
 
 
@@ -236,7 +239,9 @@ def cue_test(shards: Sequence[Cues], truth: Truth, permutations: Permutations) -
             name: (1 + np.sum(shuffled >= scores[name] - 1e-12)) / (1 + len(shuffled))
             for name in ranked
         }
-        telling = [name for name in ranked if p[name] <= permutations.alpha]
+        telling = [
+            name for name in ranked if p[name] <= permutations.alpha and not tests[name].doubt
+        ]
         best = (telling or ranked)[0]
         verdict = replace(tests[best], shuffled=shuffled, p=p[best], answer="unknown")
         if telling:

@@ -25,7 +25,7 @@ HEADER = ["Model", "As it is", "Cues of its class", "Cues of another", "Loss (po
 def _verdict(model: str, title: str, test: CueTest, scores: CueFollowing) -> Verdict:
     found, unknown = scores.measures, f"It is unknown whether {title} uses {HOW}"
     if not scores.images and scores.answer == "no":
-        summary = f"No shortcut was found in {HOW}, so {title} wasn't tested for one."
+        summary = f"No cue that was measured gives the label away, so {title} has none to use."
         return Verdict(NAME, "no", summary, model)
     if not scores.images:
         remedy = "It can be tested only with a cue that gives the label away and can be imitated."

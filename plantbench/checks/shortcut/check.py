@@ -10,6 +10,7 @@ from plantbench.checks.shortcut.steps import (
     gaps,
     segmentation,
     shortcut_test,
+    sizes,
 )
 from plantbench.core.blocks import Block, Heading, Plot
 from plantbench.core.check import Check
@@ -102,7 +103,11 @@ class Shortcut(Check):
             graph.task(gaps, f"gaps/{number}", len(view.index) * 0.006)(view, graph.plants).result
             for number, view in enumerate(graph.shard_views)
         ]
-        yield test(model.features, in_gaps, graph.truth, permutations)
+        image_sizes = [
+            graph.task(sizes, f"sizes/{number}", len(view.index) * 2e-4)(view).result
+            for number, view in enumerate(graph.shard_views)
+        ]
+        yield test(model.features, in_gaps, image_sizes, graph.truth, permutations)
 
     def describe(self, experiment: Experiment, about: AboutDataset) -> None:
         about["has_backbone"] = experiment.graph.backbone is not None

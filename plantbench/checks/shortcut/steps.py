@@ -14,7 +14,7 @@ from plantbench.core.plants import Plants
 from plantbench.core.shards import Shard, Shards, gathered
 from plantbench.core.verdict import flag
 from plantbench.core.view import View
-from plantbench.data.backgrounds import between_leaves
+from plantbench.data.backgrounds import between_leaves, levels
 from plantbench.data.masks import overlap
 from plantbench.data.preprocess import framed, small_picture
 from plantbench.engine.task import gpu_step, step
@@ -69,13 +69,30 @@ def gaps(view: View, plants: Plants) -> Shard:
 
 
 @step
+def sizes(view: View) -> Shard:
+    return Shard(index=view.index, values=view.data.sizes(range(len(view))))
+
+
+def _apart_from_size(x: np.ndarray, size: np.ndarray, usable: np.ndarray) -> list[np.ndarray]:
+    """Resizing changes the grain by how large an image was. These views of `x` don't show that."""
+    design = np.c_[np.ones(len(x)), np.log(size)]
+    return [levels(x), x - design @ np.linalg.lstsq(design[usable], x[usable])[0]]
+
+
+@step
 def shortcut_test(
-    features: Shards, in_gaps: Shards, truth: Truth, permutations: Permutations
+    features: Shards, in_gaps: Shards, image_sizes: Shards, truth: Truth, permutations: Permutations
 ) -> ShortcutTest:
     everyone = np.ones(len(truth.label), dtype=bool)
     x = gathered(features, everyone)
     usable = np.count_nonzero(x, axis=1) > 0
     found = permutations.test(x, usable, truth)
+    if found.answer == "yes" and np.ptp(size := gathered(image_sizes, everyone), axis=0).any():
+        retests = (
+            permutations.test(each, usable, truth) for each in _apart_from_size(x, size, usable)
+        )
+        if not any(each.answer == "yes" for each in retests):
+            found = replace(found, answer="unknown", doubt="size")
     # The gaps also show a plant's own shadows, so they can deny a "no" but can't give a "yes".
     tells = False
     if found.answer == "no":

@@ -99,8 +99,8 @@ class Acquisition(Check):
             "Sharpness is measured at the plant's edge, and noise and light around it; each "
             "counts only if the plant, and any backdrop that isn't blank, change in the same way. "
             "The others come from the file. A cue that is unknown, or the same in all images, is "
-            f"left out. A cue tells if it beats the best cue in {len(test.shuffled)} shuffles of "
-            f"the groups' labels, at p ≤ {data.job.table(AuditSettings).alpha}."
+            "left out. A cue tells if it beats the best cue under shuffles of the groups' labels, "
+            f"at p ≤ {data.job.table(AuditSettings).alpha}."
         )
 
     def methods(self, data: DatasetResults) -> Iterator[str]:

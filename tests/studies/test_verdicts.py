@@ -18,9 +18,10 @@ from plantbench.core.labels import Truth
 from plantbench.core.split import Split
 from plantbench.data.synthetic import write_leaves
 
+PLUGINS = [str(ROOT / "tests/simple_models.py")]
 SETTINGS = {
     "models": ["colours", "majority"],
-    "model.colours": {"factory": "tiny_models:extremes", "kind": "extractor", "size": 64},
+    "plugins": PLUGINS,
     "cv.usual_folds": 3,
     "look_with": "colour",
     "duplicates": "exact",
@@ -29,7 +30,7 @@ SETTINGS = {
 }
 REMEMBERS = {
     "models": ["remembers"],
-    "plugins": [str(ROOT / "tests/remembering.py")],
+    "plugins": PLUGINS,
     "look_with": "colour",
 }
 

@@ -200,7 +200,7 @@ DESIGNS: dict[str, tuple[Trial, tuple[float, float]]] = {
     "Trusts one that is ten points ahead": (partial(trusts, lead=0.1), (0.95, 1)),
     "Of images given 70% to 90% for a class of 5%, are it": (share_that_is_rare, (0.7, 0.9)),
 }
-# These fit models in every trial, so they get half as many, and the tests leave them out.
+# These fit models in every trial, so they get a fifth as many, and the tests leave them out.
 SLOW_DESIGNS: dict[str, tuple[Trial, tuple[float, float]]] = {
     "Finds a cue where there is none": (
         partial(cue_test_says, answer="yes", accuracy=0.5),
@@ -229,7 +229,7 @@ if __name__ == "__main__":
     parser.add_argument("--out", type=Path)
     args = parser.parse_args()
     rows = [
-        [name, mean_of(trial, args.trials // (2 if name in SLOW_DESIGNS else 1)), *right]
+        [name, mean_of(trial, args.trials // (5 if name in SLOW_DESIGNS else 1)), *right]
         for name, (trial, right) in (DESIGNS | SLOW_DESIGNS).items()
     ]
     table = pd.DataFrame(rows, columns=["design", "mean", "least", "most"]).round(3)

@@ -53,6 +53,7 @@ def test_clean_data_and_its_models_are_not_flagged(done):
 def test_a_planted_tag_is_leaned_on_and_its_images_are_found(done):
     scores = metrics_of(done)["tiny"]
     assert scores["tag_100.lean"] > 0.5
+    assert scores["tag_100.lean_margin"] > 0  # even if every image follows the tag
     assert scores["tag_100.ranking_auroc"] >= 0.95
     assert (
         scores["tag_100.on_artefact.integrated_gradients"]

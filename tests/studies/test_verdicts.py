@@ -371,3 +371,8 @@ def test_images_cropped_to_their_leaves_tell_only_if_the_paper_differs(tmp_path,
     found = pd.read_csv(out / "verdicts.csv").set_index("check")
     assert (found.verdict["background"], found.verdict["acquisition"]) == (answer, "unknown")
     assert ("sizes explain it" in found.summary["background"]) == (tint == 0)
+
+
+def test_the_banding_of_a_smooth_backdrop_is_not_noise():
+    banding = 0.22 + 0.04 * (np.arange(200) % 2) - 2  # in place of the usual 2 levels
+    assert cue_verdict(noise=banding, plant_noise=0.5).answer != "yes"

@@ -26,6 +26,7 @@ MEASURED = (SHARPNESS, NOISE, LIGHT)  # in the pixels. The others are read from 
 IMITABLE = (*MEASURED, SIZE, JPEG)
 MOST_CAMERAS, MOST_SIZES = 20, 0.25  # the second, for each file
 LEAST_SLOPE, LEAST_AGREEMENT, LEAST_CORRELATION = 0.4, 0.6, 0.8
+ROUNDING = 12**-0.5  # the noise of whole levels. Any less is only the banding of a smooth backdrop
 FAINTEST_NOISE, FAINTEST_LIGHT = 0.02, 0.003  # as logarithms: what no camera could tell apart
 TAIL = 0.1  # left out of each cue's upper bound. It is wide since a "no" needs one from every cue
 
@@ -136,7 +137,7 @@ def _families(found: Cues, seed: int) -> dict[str, np.ndarray]:
     day = np.where(has_time, found.day, np.nanmedian(found.day) if has_time.any() else 0)
     families = {
         SHARPNESS: _filled(found.sharpness, seed),
-        NOISE: _filled(np.log(found.noise + 0.2), seed, FAINTEST_NOISE),
+        NOISE: _filled(np.log(np.maximum(found.noise, ROUNDING) + 0.2), seed, FAINTEST_NOISE),
         LIGHT: _filled(found.light, seed, FAINTEST_LIGHT),
         SIZE: np.log(found.size),
         JPEG: np.log1p(found.coarseness)[:, None],
@@ -244,6 +245,8 @@ def cue_test(shards: Sequence[Cues], truth: Truth, permutations: Permutations) -
         ]
         best = (telling or ranked)[0]
         verdict = replace(tests[best], shuffled=shuffled, p=p[best], answer="unknown")
+        if p[best] > permutations.alpha:  # there is then nothing to explain
+            verdict = replace(verdict, doubt=None)
         if telling:
             verdict = replace(verdict, answer="yes")
         elif all(test.answer == "no" for test in tests.values()) and not unmeasured:

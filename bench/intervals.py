@@ -12,7 +12,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri, softmax
 
-from plantbench.checks.acquisition.steps import Cues, cue_test
+from plantbench.checks.acquisition.cues import Cues
+from plantbench.checks.acquisition.steps import cue_test
 from plantbench.checks.explanations.scoring import RANDOMISED, SCORES, Attributions
 from plantbench.checks.explanations.summary import explanation_scores
 from plantbench.checks.explanations.verdict import failures
@@ -124,14 +125,26 @@ def share_that_is_rare(rng: Rng) -> float:
     return y[400:][(given > 0.7) & (given < 0.9)].mean()
 
 
+def made_up_cues(count: int, **measured: np.ndarray) -> Cues:
+    """Of files that are all alike, and by default each a photograph of its own."""
+    index = np.arange(count)
+    of_files = {
+        "file": index,
+        "size": np.ones((count, 2)),
+        "coarseness": np.zeros(count),
+        "camera": np.full(count, ""),
+        "day": np.full(count, np.nan),
+    }
+    return Cues(index=index, **of_files | measured)
+
+
 def cue_test_says(rng: Rng, answer: str, accuracy: float) -> bool:
     """Of 300 images, from whose sharpness the best possible model has this `accuracy`."""
     index, label = np.arange(300), np.arange(300) % 2
     sharpness = rng.normal(size=300) + 2 * ndtri(accuracy) * label
     noise, light = rng.uniform(1, 3, 300), rng.normal(size=(300, 3))
-    cues = Cues(
-        index=index,
-        file=index,
+    cues = made_up_cues(
+        300,
         sharpness=sharpness,
         plant_sharpness=sharpness,
         backdrop_sharpness=sharpness,
@@ -139,10 +152,6 @@ def cue_test_says(rng: Rng, answer: str, accuracy: float) -> bool:
         plant_noise=noise,
         light=light,
         plant_light=light,
-        size=np.ones((300, 2)),
-        coarseness=np.zeros(300),
-        camera=np.full(300, ""),
-        day=np.full(300, np.nan),
     )
     permutations = Permutations(199, 0.01, int(rng.integers(2**31)))
     return cue_test([cues], Truth(label, index), permutations).answer == answer

@@ -8,7 +8,7 @@ from plantbench.core.description import AboutDataset
 from plantbench.core.evaluation import Evaluation
 from plantbench.core.experiment import Experiment
 from plantbench.core.results import DatasetResults
-from plantbench.core.words import ALPHA
+from plantbench.core.words import ALPHA, points
 from plantbench.models.gplvm.model import GPLVM
 from plantbench.models.latent.published import Published, recognise
 from plantbench.models.latent.selection import SelectedFactors
@@ -72,13 +72,14 @@ class AccuracyAsPublished(Accuracy):
         yield from super().findings(data)
         for pair, lead in data.leads(data.protocols[0]).items():
             if set(pair) == {GPLVM.name, PCA.name}:
-                (better, worse), points = map(data.title, pair), 100 * lead.difference
+                better, worse = map(data.title, pair)
+                by = points(lead.difference, lead.margin)
                 if lead.p < ALPHA:
-                    yield f"{better} features beat {worse}'s by {points:.1f} points."
+                    yield f"{better} features beat {worse}'s, by {by} points."
                 else:
                     yield (
                         f"{better} and {worse} features can't be told apart here: they differ by "
-                        f"{points:.1f} ± {100 * lead.margin:.1f} points."
+                        f"{by} points."
                     )
 
     def spread(self, data: DatasetResults) -> Iterator[Block]:

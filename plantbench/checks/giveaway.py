@@ -1,10 +1,11 @@
 """Do some features of the images, which aren't of the plant, give the label away?"""
 
-from typing import Annotated, Literal
+from dataclasses import replace
+from typing import Annotated, Literal, Self
 
 import numpy as np
 
-from plantbench.checks import look_alikes
+from plantbench.checks.look_alikes import Sets, sets_in
 from plantbench.checks.settings import AuditSettings
 from plantbench.core.evaluation import Measured
 from plantbench.core.graph import Graph
@@ -12,11 +13,13 @@ from plantbench.core.labels import Truth
 from plantbench.core.split import Split, fold_of
 from plantbench.core.verdict import EFFECT, Answer
 from plantbench.core.words import interval, p_is
+from plantbench.data.splits import NEVER_TESTED
 from plantbench.plumbing.record import Record
 from plantbench.stats.heads import FINE, Detail
 from plantbench.stats.shortcut import permutation_test
 
 LEAST_USABLE = 0.5  # of the images for any answer, and of each class's for a "no"
+Doubt = Literal["second shots", "size"]
 
 
 class Giveaway(Measured):
@@ -28,7 +31,10 @@ class Giveaway(Measured):
     p: float | None = None
     bounds: list[float] | None = None
     too_few_groups: bool | None = None  # to show a shortcut in every class
-    doubt: Literal["second shots", "size"] | None = None  # what else may explain a low p
+    doubt: Doubt | None = None  # what else may explain a low p
+
+    def doubted(self, doubt: Doubt) -> Self:
+        return replace(self, answer="unknown", doubt=doubt)
 
 
 class Permutations(Record):
@@ -36,9 +42,12 @@ class Permutations(Record):
     alpha: float
     seed: int
     own_split: Split | None = None  # the data set's, whose test images no fit may train on
-    look_alikes: np.ndarray | None = None  # each image's set, if no groups were given
+    look_alikes: Sets | None = None  # if no groups were given
 
-    def test(
+    def test(self, x: np.ndarray, usable: np.ndarray, truth: Truth, tail: float = 0.05) -> Giveaway:
+        return self.retested(self.first_test(x, usable, truth, tail), x, usable, truth)
+
+    def first_test(
         self,
         x: np.ndarray,
         usable: np.ndarray,
@@ -49,7 +58,7 @@ class Permutations(Record):
         """A "no" rests on the upper bound that leaves out this `tail`."""
         label, group = truth.label[usable], truth.group[usable]
         fold = fold_of([self.own_split])[usable] if self.own_split else None
-        has_two_sides = len(set(group)) > 1 if fold is None else -1 in fold
+        has_two_sides = len(set(group)) > 1 if fold is None else NEVER_TESTED in fold
         tested = label if fold is None else label[fold >= 0]
         if len(set(tested)) < 2 or not has_two_sides or usable.mean() < LEAST_USABLE:
             return Giveaway(measures={}, observed=None, shuffled=np.empty(0), answer="unknown")
@@ -57,19 +66,12 @@ class Permutations(Record):
         found = permutation_test(x[usable], label, group, self.count, self.seed, fold, detail)
         score = found.outcomes.score
         answer: Answer = "unknown"
-        by_second_shots = False
         _, at_most = score.bounds(tail)
         share_of_class = np.bincount(truth.label, usable) / np.bincount(truth.label)
         too_few_groups = found.least_p > self.alpha or not found.outcomes.tries_every_class
         could_tell = not too_few_groups and share_of_class.min() >= LEAST_USABLE
         if found.p <= self.alpha:
-            if self.look_alikes is not None:
-                sets = self.look_alikes[usable]
-                again = permutation_test(
-                    x[usable], label, sets, self.count, self.seed, None, detail
-                )
-                by_second_shots = again.p > self.alpha >= again.least_p
-            answer = "unknown" if by_second_shots else "yes"
+            answer = "yes"
         elif could_tell and at_most < found.outcomes.chance + EFFECT:
             answer = "no"
         return Giveaway(
@@ -80,14 +82,32 @@ class Permutations(Record):
             p=found.p,
             bounds=list(score.bounds()),
             too_few_groups=too_few_groups,
-            doubt="second shots" if by_second_shots else None,
         )
+
+    def retested(
+        self,
+        found: Giveaway,
+        x: np.ndarray,
+        usable: np.ndarray,
+        truth: Truth,
+        detail: Detail = FINE,
+    ) -> Giveaway:
+        """A "yes" must also hold with look-alikes kept together."""
+        if found.answer != "yes" or (sets := self.look_alikes) is None:
+            return found
+        fold = None
+        if own := self.own_split:
+            fold = fold_of([Split(own.train & ~sets.leaks, own.test)])[usable]
+            if NEVER_TESTED not in fold:
+                return found.doubted("second shots")
+        label, group = truth.label[usable], sets.group[usable]
+        again = permutation_test(x[usable], label, group, self.count, self.seed, fold, detail)
+        return found.doubted("second shots") if again.p > self.alpha >= again.least_p else found
 
 
 def permutations_for(graph: Graph) -> Permutations:
     settings = graph.job.table(AuditSettings)
-    is_grouped = graph.dataset.has_groups or graph.has_own_split
-    sets = None if is_grouped else look_alikes.sets_in(graph).group
+    sets = None if graph.dataset.has_groups else sets_in(graph)
     seed = graph.seed("shuffles")
     return Permutations(settings.permutations, settings.alpha, seed, graph.own_split, sets)
 

@@ -4,7 +4,7 @@ import io
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from PIL import ExifTags, Image
@@ -43,21 +43,28 @@ def _grey(rgb: np.ndarray) -> np.ndarray:
     return rgb.mean(axis=-1, dtype=np.float32)
 
 
-def outline_of(rgb: np.ndarray, plant: np.ndarray) -> np.ndarray:
-    """The clearest third of the plant's edge. Unlike its surface, all plants have much the same."""
-    band = ndimage.binary_dilation(plant, iterations=2) & ndimage.binary_dilation(
-        ~plant, iterations=2
-    )
-    steepness = ndimage.gaussian_gradient_magnitude(_grey(rgb), COARSE)
-    return band & (steepness >= np.quantile(steepness[band], 2 / 3)) if band.any() else band
+class Slopes(NamedTuple):
+    """How steep an image's brightness is, at two scales."""
 
+    fine: np.ndarray
+    coarse: np.ndarray
 
-def sharpness(rgb: np.ndarray, region: np.ndarray) -> float:
-    """The logarithm of how much steeper the region is at a fine scale than at a coarse one."""
-    fine, coarse = (
-        ndimage.gaussian_gradient_magnitude(_grey(rgb), s)[region] for s in (FINE, COARSE)
-    )
-    return float(np.log((fine.sum() + 1e-3) / (coarse.sum() + 1e-3)))
+    @classmethod
+    def of(cls, rgb: np.ndarray) -> Self:
+        grey = _grey(rgb)
+        return cls(*(ndimage.gaussian_gradient_magnitude(grey, scale) for scale in (FINE, COARSE)))
+
+    def outline(self, plant: np.ndarray) -> np.ndarray:
+        """The clearest third of its edge. Unlike their surfaces, all plants' are much the same."""
+        near_plant, near_ground = (
+            ndimage.binary_dilation(x, iterations=2) for x in (plant, ~plant)
+        )
+        band = near_plant & near_ground
+        return band & (self.coarse >= np.quantile(self.coarse[band], 2 / 3)) if band.any() else band
+
+    def sharpness(self, region: np.ndarray) -> float:
+        """The logarithm of how much steeper the region is at the fine scale."""
+        return float(np.log((self.fine[region].sum() + 1e-3) / (self.coarse[region].sum() + 1e-3)))
 
 
 def is_blank(rgb: np.ndarray, region: np.ndarray) -> bool:
@@ -98,9 +105,9 @@ def sharpened(rgb: np.ndarray, amount: float) -> np.ndarray:
     return _bytes(soft if amount < 0 else rgb + amount * (rgb - soft))
 
 
-def with_sharpness(rgb: np.ndarray, outline: np.ndarray, wanted: float) -> np.ndarray:
-    grey = _bytes(_grey(rgb))[..., None]
-    reached = [sharpness(sharpened(grey, amount), outline) for amount in SHARPENINGS]
+def with_sharpness(rgb: np.ndarray, plant: np.ndarray, wanted: float) -> np.ndarray:
+    grey, outline = _bytes(_grey(rgb))[..., None], Slopes.of(rgb).outline(plant)
+    reached = [Slopes.of(sharpened(grey, amount)).sharpness(outline) for amount in SHARPENINGS]
     return sharpened(rgb, float(np.interp(wanted, np.maximum.accumulate(reached), SHARPENINGS)))
 
 

@@ -50,6 +50,11 @@ class Mean(NamedTuple):
         """Half the width of the 95% interval."""
         return float(stdtrit(self.freedom, 0.975)) * self.error
 
+    @property
+    def margin_of_hits(self) -> float:
+        """For hits and misses. It is never less than the share that so many groups may all miss."""
+        return max(self.margin, 1 - 0.025 ** (1 / (self.freedom + 1)))
+
 
 def mean_over_groups(values: np.ndarray, groups: np.ndarray) -> Mean:
     """Of one value for each image, where those of a group aren't independent."""

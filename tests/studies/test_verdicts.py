@@ -6,13 +6,13 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
-from intervals import simulated
+from intervals import made_up_cues, simulated
 from PIL import Image, ImageFilter
 from support import PIXEL_MODELS, ROOT, metrics_of, result, tasks_of
 
 import plantbench as pb
 from plantbench.checks import look_alikes
-from plantbench.checks.acquisition.steps import Cues, cue_test
+from plantbench.checks.acquisition.steps import cue_test
 from plantbench.checks.giveaway import Permutations
 from plantbench.core.labels import Truth
 from plantbench.core.split import Split
@@ -302,14 +302,7 @@ def cue_verdict(count=200, files=None, **changes):
         found[name] = rng.normal(0, 1e-5, (count, 3))
     for name, change in changes.items():
         found[name] = (found[name].T + (change if np.ndim(change) else change * label)).T
-    file = {"size": np.ones((count, 2)), "coarseness": 0.0 * index, "day": np.nan * index}
-    cues = Cues(
-        index=index,
-        file=index if files is None else files,
-        camera=np.full(count, ""),
-        **found,
-        **file,
-    )
+    cues = made_up_cues(count, file=index if files is None else files, **found)
     return cue_test([cues], Truth(label, index), Permutations(199, 0.01, 0))
 
 
@@ -322,6 +315,13 @@ def test_before_an_unchanging_rig_only_noise_that_a_camera_could_show_tells(chan
 def test_sharper_plants_count_unless_their_backdrop_shows_no_change(backdrop, answer):
     changes = {"sharpness": 0.5, "plant_sharpness": 0.5, "backdrop_sharpness": backdrop}
     assert cue_verdict(**changes).answer == answer
+
+
+@pytest.mark.parametrize(("change", "answer"), [(0.06, "unknown"), (0.15, "yes")])
+def test_before_a_blank_backdrop_only_more_blur_than_plants_could_mimic_tells(change, answer):
+    changes = {"sharpness": change, "plant_sharpness": change, "backdrop_sharpness": np.nan}
+    found = cue_verdict(1000, **changes)
+    assert (found.answer, found.doubtful) == (answer, ["sharpness"] * (answer == "unknown"))
 
 
 @pytest.mark.parametrize("on_the_plant", [False, True])
@@ -346,11 +346,16 @@ def test_a_spread_of_sharpness_is_not_borne_out_by_plants_that_merely_differ():
 
 
 @pytest.mark.parametrize(("shift", "answer"), [(0, "unknown"), (3, "yes")])
-def test_a_yes_must_hold_with_look_alikes_kept_together(shift, answer):
+@pytest.mark.parametrize("on_its_own_split", [False, True])
+def test_a_yes_must_hold_with_look_alikes_kept_together(shift, answer, on_its_own_split):
     rng, plant = np.random.default_rng(0), np.arange(160) // 4
     label = plant % 2
     x = rng.normal(size=(40, 5))[plant] + rng.normal(0, 0.05, (160, 5)) + shift * label[:, None]
-    permutations = Permutations(199, 0.01, 0, look_alikes=plant)
+    test = (np.arange(160) % 4 < 2) & (plant < 30)
+    sets = look_alikes.Sets(group=plant, leaks=~test & (plant < 30), joined=1.0)
+    permutations = Permutations(
+        199, 0.01, 0, Split(~test, test) if on_its_own_split else None, sets
+    )
     found = permutations.test(x, label >= 0, Truth(label, np.arange(160)))
     assert (found.p, found.answer) == (0.005, answer)
 

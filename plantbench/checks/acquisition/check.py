@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from plantbench.checks.acquisition import steps
-from plantbench.checks.acquisition.steps import ALL, Cues, CueTest
+from plantbench.checks.acquisition.cues import ALL, cues_of
+from plantbench.checks.acquisition.steps import TAIL, CueTest, cue_test
 from plantbench.checks.giveaway import evidence, permutations_for, what_would_settle
 from plantbench.checks.settings import AuditSettings
 from plantbench.core.blocks import Block, Heading, NamedTable, Paragraph, Table
@@ -58,17 +58,9 @@ def _verdict(test: CueTest) -> Verdict:
     )
 
 
-def cues_of(graph: Graph) -> list[Cues]:
-    cues = []
-    for number, view in enumerate(graph.shard_views):
-        measure = graph.task(steps.cues, f"cues/{number}", graph.shard_sizes[number] * 0.015)
-        cues.append(measure(view, graph.plants).result)
-    return cues
-
-
 def test_of(graph: Graph) -> Task[CueTest]:
     permutations = permutations_for(graph)
-    test = graph.finding(steps.cue_test, graph.n_images * permutations.count * 8e-6)
+    test = graph.finding(cue_test, graph.n_images * permutations.count * 8e-6)
     return test(cues_of(graph), graph.truth, permutations)
 
 
@@ -109,5 +101,6 @@ class Acquisition(Check):
             yield (
                 f"Cues of {HOW} ({'; '.join(cues)}) were tested in the same way, each against the "
                 "best of them in every shuffle. Those measured in the pixels were also tried with "
-                "a smoother classifier, and a cue was ruled out by a one-sided bound of 90%."
+                "a smoother classifier, and a cue was ruled out by a one-sided bound of "
+                f"{1 - TAIL:.0%}."
             )

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from plantbench.checks.acquisition.check import HOW, cues_of, test_of
+from plantbench.checks.acquisition.check import HOW, test_of
+from plantbench.checks.acquisition.cues import cues_of
 from plantbench.checks.acquisition.steps import CueTest
 from plantbench.checks.cue_reliance import steps
 from plantbench.checks.cue_reliance.steps import CueFollowing

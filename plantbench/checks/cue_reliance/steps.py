@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from plantbench.checks.acquisition.steps import (
+from plantbench.checks.acquisition.cues import (
     IMITABLE,
     JPEG,
     LIGHT,
@@ -12,9 +12,9 @@ from plantbench.checks.acquisition.steps import (
     SHARPNESS,
     SIZE,
     Cues,
-    CueTest,
     at_its_own_size,
 )
+from plantbench.checks.acquisition.steps import CueTest
 from plantbench.checks.exchange import Donors, Exchanged, Following, judged
 from plantbench.core.labels import Truth
 from plantbench.core.plants import Plants
@@ -47,8 +47,8 @@ def cue_swaps(
 
     def like(donor: int, i: int, image: np.ndarray) -> np.ndarray:
         if SHARPNESS in kinds:
-            outline = acquisition.outline_of(image, framed(plants.mask(i), image.shape[:2]))
-            image = acquisition.with_sharpness(image, outline, found.sharpness[donor])
+            plant = framed(plants.mask(i), image.shape[:2])
+            image = acquisition.with_sharpness(image, plant, found.sharpness[donor])
         if LIGHT in kinds:
             image = acquisition.with_light(image, found.light[i], found.light[donor])
         if SIZE in kinds:

@@ -7,7 +7,14 @@ from typing import Annotated
 import numpy as np
 
 from plantbench.checks.explanations.methods import EDGES
-from plantbench.checks.explanations.scoring import LEAF, LESION, SCORES, Attributions, Illustrated
+from plantbench.checks.explanations.scoring import (
+    LEAF,
+    LESION,
+    POINTING,
+    SCORES,
+    Attributions,
+    Illustrated,
+)
 from plantbench.core.evaluation import Measured
 from plantbench.core.labels import Truth
 from plantbench.engine.task import step
@@ -78,7 +85,7 @@ def explanation_scores(
             lead = mean_over_groups(over_chance, truth.group[index[rows]])
             level[score, method] = chance[rows, score].mean()
             mean[score, method] = level[score, method] + lead.value
-            margin[score, method] = lead.margin
+            margin[score, method] = lead.margin_of_hits if score == POINTING else lead.margin
             over_edges = found[rows, score, method] - found[rows, score, of_edges]
             lead = mean_over_groups(over_edges, truth.group[index[rows]])
             beats_edges[score, method] = lead.value > lead.margin

@@ -120,8 +120,7 @@ def planted_trial(
         as_they_are = control.predict(map(clean.image, others)).predicted == target
         drawn -= named_when_marked(control) - as_they_are
     lean = mean_over_groups(drawn, truth.group[others])
-    unseen = 1 - 0.025 ** (1 / (lean.freedom + 1))  # the share that so many groups may all miss
-    figures = {"lean": lean.value, "lean_margin": max(lean.margin, unseen)}
+    figures = {"lean": lean.value, "lean_margin": lean.margin_of_hits}
     if examined is not None:
         figures["ranking_auroc"] = auroc(affected[examined.index], examined.suspicion())
         index = tested[affected[tested]][:explained]

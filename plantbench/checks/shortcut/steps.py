@@ -92,7 +92,7 @@ def shortcut_test(
             permutations.test(each, usable, truth) for each in _apart_from_size(x, size, usable)
         )
         if not any(each.answer == "yes" for each in retests):
-            found = replace(found, answer="unknown", doubt="size")
+            found = found.doubted("size")
     # The gaps also show a plant's own shadows, so they can deny a "no" but can't give a "yes".
     tells = False
     if found.answer == "no":

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 import numpy as np
 
-from plantbench.checks.look_alikes import Sets, sets_in
+from plantbench.checks.look_alikes import sets_in
 from plantbench.checks.settings import AuditSettings
 from plantbench.core.evaluation import Measured
 from plantbench.core.graph import Graph
@@ -42,7 +42,7 @@ class Permutations(Record):
     alpha: float
     seed: int
     own_split: Split | None = None  # the data set's, whose test images no fit may train on
-    look_alikes: Sets | None = None  # if no groups were given
+    look_alikes: np.ndarray | None = None  # each image's set, if no groups were given
 
     def test(self, x: np.ndarray, usable: np.ndarray, truth: Truth, tail: float = 0.05) -> Giveaway:
         return self.retested(self.first_test(x, usable, truth, tail), x, usable, truth)
@@ -92,22 +92,20 @@ class Permutations(Record):
         truth: Truth,
         detail: Detail = FINE,
     ) -> Giveaway:
-        """A "yes" must also hold with look-alikes kept together."""
-        if found.answer != "yes" or (sets := self.look_alikes) is None:
+        """A "yes" must also hold with look-alikes together, within an own split's training side."""
+        if found.answer != "yes" or self.look_alikes is None:
             return found
-        fold = None
-        if own := self.own_split:
-            fold = fold_of([Split(own.train & ~sets.leaks, own.test)])[usable]
-            if NEVER_TESTED not in fold:
-                return found.doubted("second shots")
-        label, group = truth.label[usable], sets.group[usable]
-        again = permutation_test(x[usable], label, group, self.count, self.seed, fold, detail)
-        return found.doubted("second shots") if again.p > self.alpha >= again.least_p else found
+        rows = usable & (self.own_split.train if self.own_split else True)
+        label, sets = truth.label[rows], self.look_alikes[rows]
+        if len(set(sets)) < 2:
+            return found.doubted("second shots")
+        again = permutation_test(x[rows], label, sets, self.count, self.seed, None, detail)
+        return found.doubted("second shots") if again.p > self.alpha else found
 
 
 def permutations_for(graph: Graph) -> Permutations:
     settings = graph.job.table(AuditSettings)
-    sets = None if graph.dataset.has_groups else sets_in(graph)
+    sets = None if graph.dataset.has_groups else sets_in(graph).group
     seed = graph.seed("shuffles")
     return Permutations(settings.permutations, settings.alpha, seed, graph.own_split, sets)
 

@@ -72,10 +72,9 @@ def together(
     return Together(measures={METRIC: score.value, f"{METRIC}_low": low, f"{METRIC}_high": high})
 
 
-def sets_in(graph: Graph) -> Sets:
+def sets_in(graph: Graph, most: int = TOGETHER) -> Sets:
     kinds = [appearance.looks(graph, kind) for kind in appearance.extractors(graph)]
-    most = TOGETHER_ON_OWN_SPLIT if graph.has_own_split else TOGETHER
-    join = graph.task(sets_of_look_alikes, "appearance/look_alikes", 1)
+    join = graph.task(sets_of_look_alikes, f"appearance/look_alikes/{most}", 1)
     return join(kinds, graph.labels.result, most, graph.n_folds).result
 
 
@@ -129,8 +128,8 @@ def _fall(data: DatasetResults) -> Iterator[str]:
             yield "So the score rests partly on near twins, and on new plants may be lower still."
         else:
             yield (
-                "A few points either way may be the luck of the split, and no fall is no proof, "
-                "since this misses many second shots."
+                "A few points either way may be the luck of the split. A small fall doesn't rule "
+                "out second shots, since this misses many."
             )
     elif data.of(Together, main):
         yield "The classes are too small to tell what keeping look-alikes together would change."
@@ -148,7 +147,7 @@ class LookAlikes(Check):
         rules = graph.protocols[graph.main_protocol]
         if graph.dataset.has_groups or rules.leaks() or not _refitted(experiment):
             return
-        sets = sets_in(graph)
+        sets = sets_in(graph, TOGETHER_ON_OWN_SPLIT if graph.has_own_split else TOGETHER)
         splitting = graph.splitting("splits/look_alikes", sets.group, sets.leaks)
         folds = graph.folds_of(splitting, graph.n_folds, "look alikes", rules)
         splits = [fold.split for fold in folds]

@@ -86,7 +86,7 @@ def describe(background: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def levels(described: np.ndarray) -> np.ndarray:
-    """Of many `describe`d: their median and local colours, which no resizing changes."""
+    """Of many `describe`d: their median and local colours, which no resizing shifts."""
     places = described.reshape(len(described), -1, 4)
     return np.hstack(
         [places[:, [QUANTILES.index(0.5)], :3], places[:, len(QUANTILES) :, :3]]

@@ -14,7 +14,9 @@ import plantbench as pb
 from plantbench.checks import look_alikes
 from plantbench.checks.acquisition.steps import cue_test
 from plantbench.checks.giveaway import Permutations
+from plantbench.checks.shortcut.steps import shortcut_test
 from plantbench.core.labels import Truth
+from plantbench.core.shards import Shard
 from plantbench.core.split import Split
 from plantbench.data.synthetic import write_leaves
 
@@ -186,6 +188,7 @@ def test_without_groups_any_study_shows_the_score_with_look_alikes_together(tmp_
         assert "look_alike_balanced_accuracy" not in scores
     else:
         assert scores["balanced_accuracy_low"] > 0.7 > scores["look_alike_balanced_accuracy"]
+        assert "rests partly on near twins" in (out / "report.html").read_text()
         verdict = pd.read_csv(out / "verdicts.csv").set_index("check").loc["beats_chance"]
         assert (verdict.verdict, "`group` column" in verdict.summary) == ("unknown", True)
 
@@ -197,7 +200,8 @@ def test_without_groups_a_real_difference_still_beats_chance(tmp_path):
     table.assign(label=np.where(red > 130, "red", "dull")).to_csv(data / "labels.csv", index=False)
     out = pb.run("factors", data, tmp_path / "out", settings=REMEMBERS | {"cv.repeats": 1}).out
     assert "look_alike_balanced_accuracy" in metrics_of(out)["remembers"]
-    assert pd.read_csv(out / "verdicts.csv").set_index("check").verdict["beats_chance"] == "yes"
+    verdict = pd.read_csv(out / "verdicts.csv").set_index("check").loc["beats_chance"]
+    assert (verdict.verdict, "kept together it has" in verdict.summary) == ("yes", True)
 
 
 @pytest.mark.parametrize(
@@ -207,13 +211,15 @@ def test_without_groups_a_real_difference_still_beats_chance(tmp_path):
         ({"like": (0.9, 0.5), "useless": (0.5, 0.5)}, True),
         ({"like": (0.9, 0.5), "sound": (0.9, 0.88)}, False),
         ({"weak": (0.63, 0.52)}, False),
+        ({"unchanged": (0.8, 0.9)}, False),
     ],
 )
 def test_a_model_that_was_not_refitted_is_judged_by_its_like(refitted, is_doubted):
     """`refitted` has each one's score before and after look-alikes are kept together."""
     scores, metric = refitted | {"other": (0.95, None)}, look_alikes.METRIC
+    lows = {0.88: 0.83}
     found = {
-        name: look_alikes.Together(measures={metric: after, f"{metric}_low": after - 0.05})
+        name: look_alikes.Together(measures={metric: after, f"{metric}_low": lows.get(after, 0.45)})
         for name, (_, after) in refitted.items()
     }
 
@@ -290,7 +296,7 @@ def test_classes_that_were_never_both_learned_and_tested_give_no_no():
     assert giveaway(own_cloth, label, group, test=group == 0).answer == "unknown"
 
 
-def cue_verdict(count=200, files=None, **changes):
+def cue_verdict(count=200, files=None, sides=None, **changes):
     """Of measured cues. Each of `changes` is added in the second class, or image by image."""
     rng, index = np.random.default_rng(0), np.arange(count)
     label, found = index % 2, {}
@@ -302,7 +308,8 @@ def cue_verdict(count=200, files=None, **changes):
         found[name] = rng.normal(0, 1e-5, (count, 3))
     for name, change in changes.items():
         found[name] = (found[name].T + (change if np.ndim(change) else change * label)).T
-    cues = made_up_cues(count, file=index if files is None else files, **found)
+    of_files = {} if sides is None else {"size": np.column_stack([sides, sides])}
+    cues = made_up_cues(count, file=index if files is None else files, **found | of_files)
     return cue_test([cues], Truth(label, index), Permutations(199, 0.01, 0))
 
 
@@ -317,11 +324,18 @@ def test_sharper_plants_count_unless_their_backdrop_shows_no_change(backdrop, an
     assert cue_verdict(**changes).answer == answer
 
 
-@pytest.mark.parametrize(("change", "answer"), [(0.06, "unknown"), (0.15, "yes")])
+@pytest.mark.parametrize(("change", "answer"), [(0.15, "unknown"), (0.25, "yes")])
 def test_before_a_blank_backdrop_only_more_blur_than_plants_could_mimic_tells(change, answer):
     changes = {"sharpness": change, "plant_sharpness": change, "backdrop_sharpness": np.nan}
     found = cue_verdict(1000, **changes)
     assert (found.answer, found.doubtful) == (answer, ["sharpness"] * (answer == "unknown"))
+
+
+def test_a_blur_is_found_though_its_halo_makes_a_blank_backdrop_seem_real():
+    halo = np.where(np.arange(200) % 2, -0.3, np.nan)
+    assert (
+        cue_verdict(sharpness=-0.3, plant_sharpness=-0.3, backdrop_sharpness=halo).answer == "yes"
+    )
 
 
 @pytest.mark.parametrize("on_the_plant", [False, True])
@@ -352,9 +366,8 @@ def test_a_yes_must_hold_with_look_alikes_kept_together(shift, answer, on_its_ow
     label = plant % 2
     x = rng.normal(size=(40, 5))[plant] + rng.normal(0, 0.05, (160, 5)) + shift * label[:, None]
     test = (np.arange(160) % 4 < 2) & (plant < 30)
-    sets = look_alikes.Sets(group=plant, leaks=~test & (plant < 30), joined=1.0)
     permutations = Permutations(
-        199, 0.01, 0, Split(~test, test) if on_its_own_split else None, sets
+        199, 0.01, 0, Split(~test, test) if on_its_own_split else None, plant
     )
     found = permutations.test(x, label >= 0, Truth(label, np.arange(160)))
     assert (found.p, found.answer) == (0.005, answer)
@@ -363,9 +376,9 @@ def test_a_yes_must_hold_with_look_alikes_kept_together(shift, answer, on_its_ow
 @pytest.mark.parametrize(("tint", "answer"), [(0, "unknown"), (15, "yes")])
 def test_images_cropped_to_their_leaves_tell_only_if_the_paper_differs(tmp_path, tint, answer):
     rng, rows = np.random.default_rng(0), []
-    for number in range(60):
+    for number in range(160):
         label = number % 2
-        height, width = rng.integers(150, 200), rng.integers(50, 70) * (1 + 2 * label)
+        height = width = rng.integers(160, 260) if label else rng.integers(60, 100)
         leaf = np.hypot(*np.meshgrid(np.linspace(-1, 1, width), np.linspace(-1, 1, height))) < 0.7
         image = np.where(leaf[..., None], (50, 130, 40), (200, 200, 200 - tint * label))
         Image.fromarray(np.uint8(rng.normal(image, 6))).save(tmp_path / f"{number}.png")
@@ -381,3 +394,43 @@ def test_images_cropped_to_their_leaves_tell_only_if_the_paper_differs(tmp_path,
 def test_the_banding_of_a_smooth_backdrop_is_not_noise():
     banding = 0.22 + 0.04 * (np.arange(200) % 2) - 2  # in place of the usual 2 levels
     assert cue_verdict(noise=banding, plant_noise=0.5).answer != "yes"
+
+
+@pytest.mark.parametrize("cloth", [0.02, 0.02 * np.resize([1, 1, -1, -1], 200)[:, None]])
+def test_an_unsteady_exposure_does_not_bear_out_a_cloth(cloth):
+    exposure = np.random.default_rng(1).normal(0, 0.2, (200, 1))
+    light = exposure + np.arange(200)[:, None] % 2 * cloth * [1, 0, -1]
+    assert cue_verdict(light=light.T, plant_light=exposure.T).answer != "yes"
+
+
+@pytest.mark.parametrize(("sizes", "answer"), [(120, "unknown"), (2, "yes")])
+def test_many_crops_do_not_pass_for_a_cameras_sizes(sizes, answer):
+    sides = 100 + np.random.default_rng(0).integers(sizes, size=1200) + 80 * (np.arange(1200) % 2)
+    assert cue_verdict(1200, sides=sides).answer == answer
+
+
+def background_verdict(x, gaps, size, label, permutations):
+    index = np.arange(len(label))
+    shards = [[Shard(index=index, values=values)] for values in (x, gaps, size)]
+    return shortcut_test(*shards, Truth(label, index), permutations).answer
+
+
+def test_gaps_that_may_tell_deny_a_no_though_look_alikes_could_explain_them():
+    rng, plant = np.random.default_rng(0), np.arange(600) // 6
+    x, size, permutations = (
+        rng.normal(size=(600, 52)),
+        np.ones((600, 2)),
+        (199, 0.01, 0, None, plant),
+    )
+    for gaps, answer in [(rng.normal(size=(100, 6))[plant], "unknown"), (x[:, :6], "no")]:
+        assert background_verdict(x, gaps, size, plant % 2, Permutations(*permutations)) == answer
+
+
+@pytest.mark.parametrize(("tag", "answer"), [(0, "unknown"), (8, "yes")])
+def test_among_crops_of_many_sizes_a_tag_tells_and_the_grain_does_not(tag, answer):
+    rng, label = np.random.default_rng(0), np.arange(300) % 2
+    side = rng.uniform(60, 200, 300) + 70 * label
+    x = rng.normal(size=(300, 52)) * 200 / side[:, None]
+    x[:, 16:20] += 500 / side[:, None] + tag * label[:, None]  # the highest quantile
+    size = np.column_stack([side, side])
+    assert background_verdict(x, x, size, label, Permutations(199, 0.01, 0)) == answer

@@ -47,9 +47,9 @@ def _verdict(test: CueTest) -> Verdict:
         )
     elif test.doubtful:
         remedy = (
-            f"Our measure of {listed(test.doubtful)} differs between the classes, but not as a "
-            "camera would make it, so the cause may be the backdrop, the plants themselves, "
-            "cropping or an export. Photographs of all classes, taken in one way, would tell."
+            f"Our measure of {listed(test.doubtful)} differs between the classes, but these images "
+            "can't show whether the cause is the camera, or the backdrop, the plants, cropping or "
+            "an export. Knowing whether all classes were taken and saved in one way would tell."
         )
     return Verdict(
         NAME,

@@ -64,9 +64,9 @@ def _verdict(data: DatasetResults, test: ShortcutTest) -> Verdict:
         return Verdict(
             NAME,
             "unknown",
-            f"{unknown}. What lies around the plant doesn't, but what shows between its leaves "
-            "does. That may be a label or a peg, or only the plant's own shadow. A look at the "
-            "images, or the audit's `uses_background`, would tell.",
+            f"{unknown}. What lies around the plant doesn't, but what shows close to it or "
+            "between its leaves does. That may be a label or a peg, or only the plant's own shadow "
+            "or size. A look at the images would tell.",
         )
     if test.too_few_groups and test.observed > SEPARATE:
         unknown = f"The background separates the classes, but {unknown.lower()} in general"

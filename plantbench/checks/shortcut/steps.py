@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Annotated
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from plantbench.backends.plant_finder import find_plant_by
 from plantbench.backends.weights import Weights
@@ -20,6 +21,7 @@ from plantbench.data.preprocess import framed, small_picture
 from plantbench.engine.task import gpu_step, step
 
 MASKS_SHOWN, MASKS_COMPARED = 16, 100
+ALIKE = 20  # images of about one size
 
 
 class Segmentation(Measured):
@@ -73,10 +75,16 @@ def sizes(view: View) -> Shard:
     return Shard(index=view.index, values=view.data.sizes(range(len(view))))
 
 
-def _apart_from_size(x: np.ndarray, size: np.ndarray, usable: np.ndarray) -> list[np.ndarray]:
-    """Resizing changes the grain by how large an image was. These views of `x` don't show that."""
-    design = np.c_[np.ones(len(x)), np.log(size)]
-    return [levels(x), x - design @ np.linalg.lstsq(design[usable], x[usable])[0]]
+def _apart_from_size(x: np.ndarray, size: np.ndarray, known: np.ndarray) -> list[np.ndarray]:
+    """Resizing changes the grain, and the scatter of colours, by how large an image was.
+
+    These views of `x` show neither. They only say which values are above the usual ones: among all
+    the `known` images, and among those of about its size.
+    """
+    place = np.log(size) + np.random.default_rng(0).normal(0, 1e-4, size.shape)  # breaks ties
+    _, nearest = KDTree(place[known]).query(place, range(1, 1 + min(ALIKE, known.sum())))
+    for_its_size = np.column_stack([np.median(each[nearest], axis=1) for each in x[known].T])
+    return [np.sign(levels(x - np.median(x[known], axis=0))), np.sign(x - for_its_size)]
 
 
 @step
@@ -88,15 +96,14 @@ def shortcut_test(
     usable = np.count_nonzero(x, axis=1) > 0
     found = permutations.test(x, usable, truth)
     if found.answer == "yes" and np.ptp(size := gathered(image_sizes, everyone), axis=0).any():
-        retests = (
-            permutations.test(each, usable, truth) for each in _apart_from_size(x, size, usable)
-        )
+        known = usable & (permutations.own_split.train if permutations.own_split else True)
+        retests = (permutations.test(y, usable, truth) for y in _apart_from_size(x, size, known))
         if not any(each.answer == "yes" for each in retests):
             found = found.doubted("size")
     # The gaps also show a plant's own shadows, so they can deny a "no" but can't give a "yes".
     tells = False
     if found.answer == "no":
-        tells = permutations.test(gathered(in_gaps, everyone), usable, truth).answer == "yes"
+        tells = permutations.first_test(gathered(in_gaps, everyone), usable, truth).answer == "yes"
         found = replace(found, answer="unknown" if tells else "no")
     measures = found.measures | flag("shortcut_in_data", found.answer or "unknown")
     found = replace(found, measures=measures | {"shortcut_p": found.p or np.nan})

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri, softmax
+from transfers import answer_to_a_fall, covers_a_new_site, covers_grades, fall_is
 
 from plantbench.checks.acquisition.cues import Cues
 from plantbench.checks.acquisition.steps import cue_test
@@ -208,6 +209,24 @@ DESIGNS: dict[str, tuple[Trial, tuple[float, float]]] = {
     "Trusts an explanation that is level with the edge detector": (partial(trusts, lead=0), RARE),
     "Trusts one that is ten points ahead": (partial(trusts, lead=0.1), (0.95, 1)),
     "Of images given 70% to 90% for a class of 5%, are it": (share_that_is_rare, (0.7, 0.9)),
+    "Covers the score at a new site, from 2 held out": (
+        partial(covers_a_new_site, sites=2),
+        COVERS,
+    ),
+    "The same, from 4": (partial(covers_a_new_site, sites=4), COVERS),
+    "The same, from 30": (partial(covers_a_new_site, sites=30), COVERS),
+    "Finds a fall where 2 sites are alike": (partial(fall_is, answer="yes", sites=2), (0, 0.02)),
+    "Rules one out there": (partial(fall_is, answer="no", sites=2), (0.8, 1)),
+    "Rules out a fall of ten points": (lambda rng: answer_to_a_fall(rng, 10) == "no", RARE),
+    "Finds one of twenty": (lambda rng: answer_to_a_fall(rng, 20) == "yes", (0.95, 1)),
+    "Covers the error and kappa of 40 grades, nearly all right": (
+        partial(covers_grades, groups=40, size=1, noise=0.25),
+        COVERS,
+    ),
+    "Covers those of rough grades in 10 groups": (
+        partial(covers_grades, groups=10, size=12, noise=1.2),
+        COVERS,
+    ),
 }
 # These fit models in every trial, so they get a fifth as many, and the tests leave them out.
 SLOW_DESIGNS: dict[str, tuple[Trial, tuple[float, float]]] = {
@@ -215,7 +234,7 @@ SLOW_DESIGNS: dict[str, tuple[Trial, tuple[float, float]]] = {
         partial(cue_test_says, answer="yes", accuracy=0.5),
         (0, 0.02),
     ),
-    "Rules one out there": (partial(cue_test_says, answer="no", accuracy=0.5), (0.8, 1)),
+    "Rules a cue out there": (partial(cue_test_says, answer="no", accuracy=0.5), (0.8, 1)),
     "Rules out a cue that is worth ten points": (
         partial(cue_test_says, answer="no", accuracy=0.6),
         (0, 0.1),

@@ -34,7 +34,7 @@ from scenarios import (
 
 import plantbench as pb
 
-SETTINGS = {"models": ["probe"], "audit.ranked": 1, "planted.artefacts": []}
+SETTINGS = {"models": ["probe"], "remedy": [], "audit.ranked": 1, "planted.artefacts": []}
 NO_CUE, NO_CUE_SEEDS = "no cue", 20
 YES, NO, UNKNOWN, NOT_YES = {"yes"}, {"no"}, {"unknown"}, {"no", "unknown"}
 CLEAN = dict.fromkeys(["background", "acquisition", "uses_background", "uses_acquisition"], NOT_YES)

@@ -70,6 +70,17 @@ def run(
     data: Annotated[
         list[Path] | None, Option(help="A data set, in place of the job's. May be repeated.")
     ] = None,
+    test: Annotated[
+        list[Path] | None, Option(help="Also test on this other data set. May be repeated.")
+    ] = None,
+    hold_out: Annotated[
+        list[str] | None,
+        Option(
+            metavar="COLUMN",
+            help="Also test with its values kept apart: a column, or EXIF's day or camera. May be "
+            "repeated.",
+        ),
+    ] = None,
     out: Annotated[
         Path | None, Option(help="The output folder. [default: results/runs/JOB]")
     ] = None,
@@ -91,7 +102,8 @@ def run(
     from plantbench.studies.job import parse_overrides
 
     settings = parse_overrides(overrides or ())
-    if done := run(job, data or (), out, quick, settings, cluster, workers, dry_run):
+    transfers = test or (), hold_out or ()
+    if done := run(job, data or (), out, quick, settings, cluster, workers, dry_run, *transfers):
         print(
             f"{done.computed} tasks computed, {done.reused} already stored.\nReport: {done.report}"
         )

@@ -1,4 +1,4 @@
-"""A plugin with two models that load no TensorFlow, which would take half of a test's time."""
+"""A plugin with models that load no TensorFlow, which would take half of a test's time."""
 
 import numpy as np
 
@@ -17,6 +17,18 @@ class Colours(Frozen):
 
     def extractor(self):
         return Extremes((64, 64))
+
+
+class MiddleAndCorner(ColourExtractor):
+    def features(self, images):
+        return np.hstack([images[:, 12:20, 12:20].mean((1, 2)), images[:, :4, :4].mean((1, 2))])
+
+
+class Places(Frozen):
+    name = title = "places"
+
+    def extractor(self):
+        return MiddleAndCorner((32, 32))
 
 
 class Remembers(Frozen):

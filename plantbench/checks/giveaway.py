@@ -19,6 +19,7 @@ from plantbench.stats.heads import FINE, Detail
 from plantbench.stats.shortcut import permutation_test
 
 LEAST_USABLE = 0.5  # of the images for any answer, and of each class's for a "no"
+SEPARATE = 0.9  # the balanced accuracy from which classes count as apart
 Doubt = Literal["second shots", "size"]
 
 

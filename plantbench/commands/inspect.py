@@ -12,8 +12,10 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageOps
 
+from plantbench.checks import columns
 from plantbench.core.blocks import Table
 from plantbench.data.account import UNLABELLED, some_of
+from plantbench.data.classes import places, too_many
 from plantbench.data.copies.conflicts import conflicts, copies
 from plantbench.data.copies.names import kept_together, with_named_copies
 from plantbench.data.copies.search import first_copies
@@ -37,6 +39,7 @@ class Inspection(NamedTuple):
     page: Path
     read: list[str]  # which layout was taken, from which files and columns
     passed_over: dict[str, list[str]]  # by the reason
+    columns: Table  # how far each predicts the label
 
     def __str__(self) -> str:
         rows = [self.classes.header, *self.classes.rows]
@@ -57,7 +60,7 @@ class Inspection(NamedTuple):
 
 def _contact_sheet(data: Dataset) -> dict[str, str]:
     """For each class, a row of its images as a JPEG in base 64."""
-    names, rng = np.unique(data.labels)[:SHEET_CLASSES].tolist(), np.random.default_rng(0)
+    names, rng = data.classes[:SHEET_CLASSES], np.random.default_rng(0)
     side = THUMBNAIL + GAP
     rows = [Image.new("RGB", (SHEET_COLUMNS * side, side), "white") for _ in names]
     places: dict[str, list] = {}
@@ -109,6 +112,8 @@ def _summary(data: Dataset, groups: np.ndarray, fault_count: int) -> list[str]:
             f"No run can start until the faults below ({fault_count:,}) are mended, and these "
             "counts and classes may be wrong."
         )
+    if message := too_many(data.column("label")):
+        lines.append(f"No run can start. {message}")
     if data.has_split:
         lines.append(
             f"Its own split has {splits['train']} training and {splits['test']} test images."
@@ -144,20 +149,27 @@ def inspect(
             str(np.sum(members := data.labels == name)),
             str(len(set(groups[members]))),
         ]
-        for name in np.unique(data.labels).tolist()
+        for name in data.classes
     ]
+    scores = columns.column_scores(data, places(data.labels, data.classes), groups)
     passed_over = dict(account.passed_over)
     found = Inspection(
-        _summary(data, groups, len(stopping)),
+        [*_summary(data, groups, len(stopping)), *map(printable, columns.advice(scores))],
         Table(["Class", "Images", "Groups"], rows),
         {STOPPING: stopping, **_copies(data, copy_of), UNLABELLED: passed_over.pop(UNLABELLED, [])},
         folder / "inspection.html",
         account.read,
         passed_over,
+        columns.table_of(scores),
     )
     with output.draft() as draft:
         html = render(
-            "inspection.html", draft, name=data.name, found=found, sheet=_contact_sheet(data)
+            "inspection.html",
+            draft,
+            name=data.name,
+            found=found,
+            sheet=_contact_sheet(data),
+            legend=columns.LEGEND,
         )
         (draft / "inspection.html").write_text(printable(html), encoding="utf-8")
         output.install(draft, [str(Path(path).expanduser().resolve())])

@@ -9,6 +9,7 @@ import pandas as pd
 from PIL import Image
 
 from plantbench.checks.accuracy.headline import BEATS_CHANCE
+from plantbench.checks.transfer.steps import SCORE_FALLS
 from plantbench.commands.refit import Refitted, choose, refitted, run_depth
 from plantbench.core.predictor import NOVEL, Predictions, Predictor
 from plantbench.data.account import Account
@@ -103,11 +104,15 @@ def _draw_maps(
 
 
 def _bad_verdicts(folder: Path, dataset: str, model: str) -> list[str]:
-    """The run's, on this model: that it may not beat chance, or that it uses a shortcut."""
+    """The run's, on this model: that it may not beat chance, uses a shortcut or falls elsewhere."""
     if not (folder / "verdicts.csv").exists():
         return []
     rows = pd.read_csv(folder / "verdicts.csv", dtype=str, keep_default_na=False)
-    rows = rows[(rows.dataset == dataset) & (rows.model == model)].drop_duplicates("check")
+    rows = rows[(rows.dataset == dataset) & (rows.model == model)]
+    of_transfers = rows.protocol.isin(rows.protocol[rows.check == SCORE_FALLS])
+    rows = pd.concat(
+        [rows[~of_transfers].drop_duplicates("check"), rows[rows.check == SCORE_FALLS]]
+    )
     is_bad = (rows.verdict == "yes") != (rows.check == BEATS_CHANCE)
     return rows.summary[is_bad].tolist()
 

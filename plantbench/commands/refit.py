@@ -167,7 +167,8 @@ def refitted(
         data = replace(
             _training_data(source, job.settings, about), depth=run_depth(status, dataset)
         )
-        alone = replace(job, settings=job.settings.model_copy(update={"models": [model]}))
+        only = {"models": [model], "hold_out": [], "balance": job.settings.balanced_column}
+        alone = replace(job, settings=job.settings.model_copy(update=only))
         store.save(key, _fit(folder, status, alone, data, dataset, cluster), {})
 
     saved = store.open(key)

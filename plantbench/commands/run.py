@@ -1,6 +1,5 @@
 """A whole run: check the input, compute what isn't stored, write the results."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import closing
@@ -10,6 +9,7 @@ from typing import Any, NamedTuple
 
 from plantbench.commands.report import outline_of
 from plantbench.core.settings import JobSettings
+from plantbench.core.words import as_name
 from plantbench.data.dataset import SYNTHETIC_MARK, Dataset
 from plantbench.data.layouts.load import load_dataset
 from plantbench.data.synthetic import write_field
@@ -52,6 +52,8 @@ def run(
     cluster: str | PathLike = "local",
     workers: int | None = None,
     dry_run: bool = False,
+    test: Paths = (),
+    hold_out: str | Sequence[str] = (),
 ) -> Run | None:
     """Run `job`: "demo", a study's name, or a job file. The same call again resumes.
 
@@ -65,15 +67,20 @@ def run(
     folder = RunFolder(Path(out or f"results/runs/{Path(job).stem}").expanduser().resolve())
     progress = Progress()
     with closing(cluster_named(str(cluster), workers, folder, progress)) as chosen:
-        spec = load_job(str(job), quick, settings or {})
+        given = {"test": list(map(str, _listed(test))), "hold_out": _listed(hold_out)}
+        overrides = {**(settings or {}), **{key: given[key] for key in given if given[key]}}
+        spec = load_job(str(job), quick, overrides)
         folder.check()
         Output(folder.path, "run").check(*REPORT)
-        paths = ([data] if isinstance(data, str | PathLike) else list(data)) or spec.data
+        paths = _listed(data) or spec.data
         if not paths and job == "demo":
             paths = [_demo_images(folder)]
+        if not paths:
+            raise InputError("There is no data: give --data PATH, or list `data` in the job file.")
         datasets, sources = _datasets(paths, spec.settings)
+        tests, _ = _datasets(spec.settings.test, spec.settings)
         _refuse_other_data(folder, datasets, sources)
-        plan = Plan(spec, datasets)
+        plan = Plan(spec, datasets, tests)
         refuse_idle_settings(spec.given, plan.models)
         ledger = Ledger(plan.tasks, Store(folder.store))
         if dry_run:
@@ -82,7 +89,7 @@ def run(
         if ledger.ready:
             plan.prepare()
             chosen.check()
-        for name, each in datasets.items():
+        for name, each in [*datasets.items(), *tests.items()]:
             for line in each.account.omissions():
                 progress.say(f"Passed over in {name}. {line}")
         about = {"run": plan.description(), "sources": sources}
@@ -94,6 +101,10 @@ def run(
         ending = f"{counts['blocked']} tasks that need these didn't run. The report has the rest: "
         raise TasksFailed("\n".join([*lines, ending + str(folder.path / "report.html")]))
     return Run(folder.path, counts["done"], counts["stored"])
+
+
+def _listed(given: Paths) -> list[str | PathLike]:
+    return [given] if isinstance(given, str | PathLike) else list(given)
 
 
 def cluster_named(name: str, workers: int | None, folder: RunFolder, progress: Progress) -> Cluster:
@@ -141,12 +152,10 @@ def _datasets(
     paths: Sequence[str | PathLike], settings: JobSettings
 ) -> tuple[dict[str, Dataset], dict[str, str]]:
     """Each by its name, and where it came from."""
-    if not paths:
-        raise InputError("There is no data: give --data PATH, or list `data` in the job file.")
     datasets, sources = dict[str, Dataset](), dict[str, str]()
     for path in paths:
         data = load_dataset(path, settings.image_types, settings.ignore)
-        name = re.sub(r"[^\w .-]+", "_", data.name).strip("_. ") or "data"  # it names Zarr groups
+        name = as_name(data.name)
         if name in datasets:
             raise InputError(f"{sources[name]} and {path} have the same name.")
         datasets[name], sources[name] = data, str(Path(path).expanduser().resolve())

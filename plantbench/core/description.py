@@ -8,6 +8,12 @@ class AccountOfReading(TypedDict):
     passed_over: list[str]
 
 
+class AboutTransfer(TypedDict):
+    name: str  # of the test set, or of the column that is held out
+    is_column: bool
+    shared_groups: int  # whose names are in both sets
+
+
 class AboutDataset(TypedDict):
     """Folders of plantbench 0.2 lack the keys that aren't required."""
 
@@ -20,6 +26,7 @@ class AboutDataset(TypedDict):
     has_masks: bool
     has_backbone: NotRequired[bool]  # to find plants with
     has_groups: NotRequired[bool]
+    transfers: NotRequired[dict[str, AboutTransfer]]  # by protocol
     lone_classes: list[str]
     folds: int
     own_split: bool

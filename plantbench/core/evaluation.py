@@ -104,7 +104,7 @@ def _scores(labels: Labels, splits: Sequence[Split], found: Predictions) -> dict
     """Of one repeat."""
     everyone, tested = labels.label, fold_of(splits) >= 0
     never_trained = np.zeros_like(tested)
-    for split in splits:
+    for split in (each for each in splits if each.train.any()):  # else it learned elsewhere
         never_trained[split.test] = ~np.isin(everyone[split.test], everyone[split.train])
     label, unknown, author = everyone[tested], never_trained[tested], labels.author[tested]
     predicted, probability = found.predicted[tested], found.probability[tested]

@@ -1,12 +1,13 @@
 """A job's models on one data set."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
 from typing import TypeVar
 
 from plantbench.core.evaluation import Comparison, comparison
 from plantbench.core.graph import Graph
 from plantbench.core.model import Model
+from plantbench.core.transfer import Transfer
 from plantbench.engine.result import Result
 from plantbench.engine.task import Task
 
@@ -14,8 +15,10 @@ M = TypeVar("M", bound=Model)
 
 
 class Experiment:
-    def __init__(self, graph: Graph, kinds: Mapping[str, type[Model]]) -> None:
-        self.graph, self.job, self.kinds = graph, graph.job, kinds
+    def __init__(
+        self, graph: Graph, kinds: Mapping[str, type[Model]], transfers: Sequence[Transfer] = ()
+    ) -> None:
+        self.graph, self.job, self.kinds, self.transfers = graph, graph.job, kinds, transfers
         self.models = {name: kind(graph, name) for name, kind in kinds.items()}
 
     @property
@@ -29,6 +32,9 @@ class Experiment:
     def tasks(self) -> Iterator[Task[Result]]:
         """What every study publishes: the labels, each model's scores, and a test of each pair."""
         yield self.graph.labels
+        for transfer in self.transfers:
+            yield transfer.target
+            yield from map(transfer.evaluation, self.models.values())
         for protocol, rules in self.graph.protocols.items():
             for model in self.models.values():
                 yield model.evaluation(protocol)

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 from functools import cached_property
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, Self
 
 import numpy as np
 
@@ -46,11 +46,25 @@ class FactoryExtractor(Extractor):
         return features(self.factory, images)
 
 
+def vectors(values: np.ndarray) -> np.ndarray:
+    """Feature maps are averaged."""
+    between_image_and_feature = tuple(range(1, values.ndim - 1))
+    return values.mean(axis=between_image_and_feature, dtype=np.float64)
+
+
 class Head(Record):
     """A way to fit a small classifier. Its fields are the options of that fit."""
 
     kind: ClassVar  # a named tuple of arrays with `fit` and `logits`, like those in stats.heads
     follows_shares: ClassVar[bool] = False  # whether a rare class gets lower probabilities
+
+    def inputs(self, values: np.ndarray) -> np.ndarray:
+        """What it takes of a shard's."""
+        return vectors(values)
+
+    def joined_by(self, count: int) -> Self:
+        """For a data set that has so many more images, from a new site."""
+        return self
 
     def fit(self, x: np.ndarray, truth: Truth, train: np.ndarray, seed: int) -> Arrays:
         label, group = truth.label[train], truth.group[train]
@@ -72,23 +86,14 @@ class HeadFit(Fit):
     lift: Annotated[np.ndarray | None, "class"] = None
 
 
-def _vectors(values: np.ndarray) -> np.ndarray:
-    """Feature maps are averaged."""
-    between_image_and_feature = tuple(range(1, values.ndim - 1))
-    return values.mean(axis=between_image_and_feature, dtype=np.float64)
-
-
 @gpu_step
 def extract(images: Shard, extractor: Extractor) -> Shard:
     return Shard(index=images.index, values=extractor.features(images.values))
 
 
-@step
-def head(
-    kind: Head, features: Shards, truth: Truth, split: Split, balanced: bool, seed: int
+def fitted_head(
+    kind: Head, state: Arrays, x: np.ndarray, truth: Truth, split: Split, balanced: bool
 ) -> HeadFit:
-    x = gathered(features, np.ones_like(split.train), _vectors)
-    state = kind.fit(x, truth, split.train, seed)
     lift = None
     if balanced and kind.follows_shares:
         lift = rare_class_lift(truth.label[split.train], truth.n_classes)
@@ -96,6 +101,22 @@ def head(
     return HeadFit(
         predicted=predicted, probability=probability, novelty=novelty, state=state, lift=lift
     )
+
+
+@step
+def head(
+    kind: Head, features: Shards, truth: Truth, split: Split, balanced: bool, seed: int
+) -> HeadFit:
+    x = gathered(features, np.ones_like(split.train), vectors)
+    return fitted_head(kind, kind.fit(x, truth, split.train, seed), x, truth, split, balanced)
+
+
+@step
+def head_elsewhere(
+    kind: Head, state: Arrays, lift: np.ndarray | None, features: Shards, count: int
+) -> Fit:
+    x = gathered(features, np.ones(count, dtype=bool), vectors)
+    return Fit.of(kind.decide(state, x).lifted(lift))
 
 
 def extracted(graph: Graph, home: str, extractor: Extractor, pixel_seconds: float) -> list[Shard]:
@@ -120,7 +141,7 @@ class FrozenPredictor(Predictor):
         return framed(rgb, self.extractor.shape, self.pad)
 
     def decide(self, inputs: np.ndarray) -> Predictions:
-        return self.head.decide(self.state, _vectors(self.extractor.features(inputs))).lifted(
+        return self.head.decide(self.state, vectors(self.extractor.features(inputs))).lifted(
             self.lift
         )
 
@@ -132,9 +153,20 @@ class Frozen(Model):
     def head(self) -> Head:
         return DiscriminantHead()
 
+    def learner(self, fold: Fold) -> Head:
+        """What fits the state of that head, to `examples_in`."""
+        return self.head()
+
+    def examples_in(self, graph: Graph) -> list[Shard]:
+        return self.features_in(graph)
+
+    def features_in(self, graph: Graph) -> list[Shard]:
+        """Of its own data set's images, or of another's."""
+        return extracted(graph, f"models/{self.name}", self.extractor(), 2e-7)
+
     @cached_property
     def features(self) -> list[Shard]:
-        return extracted(self.graph, f"models/{self.name}", self.extractor(), 2e-7)
+        return self.features_in(self.graph)
 
     def fit(self, fold: Fold) -> Task[HeadFit]:
         task = self.graph.task(head, fold.path(self.name), 1 + self.graph.n_images * 0.001)
@@ -146,6 +178,10 @@ class Frozen(Model):
             fold.rules.is_balanced,
             self.seed(fold),
         )
+
+    def tested_on(self, other: Graph, fold: Fold) -> Task[Fit]:
+        fit, task = self.fit(fold).result, other.task(head_elsewhere, fold.path(self.name))
+        return task(self.head(), fit.state, fit.lift, self.features_in(other), other.n_images)
 
     def predictor(self, fold: Fold) -> FrozenPredictor:
         fit = self.fit(fold).result

@@ -67,7 +67,7 @@ class Graph:
         """Every model and check sees the images through the `transforms`."""
         self.job, self.dataset, self.name, self.transforms = job, dataset, name, transforms
         self.n_images, self.n_folds = len(dataset), fold_count(job, dataset)
-        self.classes: list[str] = np.unique(dataset.labels).tolist()
+        self.classes = dataset.classes
         self.protocols, self.main_protocol = job.chosen_protocols, job.main_protocol
         self.pretrained: set[str] = set()  # the networks whose weights its own tasks need
         self._tasks: dict[str, Task[Result]] = {}

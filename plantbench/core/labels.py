@@ -6,6 +6,7 @@ from typing import Annotated, Self
 import numpy as np
 
 from plantbench.core.view import Files, View
+from plantbench.data.classes import places
 from plantbench.data.copies.conflicts import conflicts
 from plantbench.data.copies.names import kept_together
 from plantbench.data.dataset import Dataset
@@ -67,7 +68,7 @@ def duplicates(view: View) -> Copies:
 @step
 def labels(files: LabelFiles, copies: Copies | None, shuffle_seed: int | None) -> Labels:
     data = files.data
-    classes, label = np.unique(data.labels, return_inverse=True)
+    label = places(data.labels, data.classes)
     copy_of = None if copies is None else kept_together(data, copies.sure, copies.likely)
     group = data.groups if copy_of is None else joined(data.groups, copy_of)
     if shuffle_seed is not None:
@@ -81,6 +82,6 @@ def labels(files: LabelFiles, copies: Copies | None, shuffle_seed: int | None) -
         split=np.array(data.column("split")),
         author=np.array(data.column("author")),
         leaks=data.leaks(copy_of),
-        class_=classes,
+        class_=np.array(data.classes),
         conflicts=conflicts(data, copy_of),
     )

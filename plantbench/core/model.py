@@ -27,6 +27,7 @@ class Model:
     is_baseline: ClassVar[bool] = False  # then it has no predictor
     learns_factors: ClassVar[bool] = False  # then all of a protocol's leaks touch it
     trains_a_network: ClassVar[bool] = False
+    map_cost: ClassVar[int] = 1  # the audit ranks so many times fewer of its maps
     uses_pixels: ClassVar[bool] = False  # the first paper's small images
 
     def __init__(self, graph: Graph, name: str) -> None:
@@ -46,6 +47,11 @@ class Model:
         """Its predictions for the fold's test images."""
         predict = self.graph.task(predictions, fold.path(self.name), self.graph.n_images * 0.01)
         return predict(self.predictor(fold), self.graph.view, fold.split.test)
+
+    def tested_on(self, other: Graph, fold: Fold) -> Task[Fit]:
+        """Its predictions for all the images of another data set."""
+        predict = other.task(predictions, fold.path(self.name), other.n_images * 0.03)
+        return predict(self.predictor(fold), other.view)
 
     def seed(self, fold: Fold) -> int:
         return self.graph.seed(self.name, *fold.coordinates)

@@ -11,7 +11,8 @@ import numpy as np
 from plantbench.core.description import AboutDataset, AboutRun
 from plantbench.core.evaluation import Comparison, Evaluation, mcnemar_by_repeat
 from plantbench.core.labels import Labels, Truth
-from plantbench.core.settings import JobSettings, Protocol
+from plantbench.core.settings import PROTOCOLS, JobSettings, Protocol
+from plantbench.core.target import Target, target_path
 from plantbench.data.splits import UNUSED
 from plantbench.engine.result import Result
 from plantbench.stats.comparison import holm
@@ -114,7 +115,7 @@ class DatasetResults:
 
     @cached_property
     def _rules(self) -> dict[str, Protocol]:
-        return self.job.chosen_protocols
+        return self.job.chosen_protocols | dict.fromkeys(self.transfers, PROTOCOLS["strict"])
 
     @cached_property
     def protocols(self) -> list[str]:
@@ -123,7 +124,7 @@ class DatasetResults:
         return sorted(scored, key=lambda name: len(self.leaks(name)))
 
     def leaks(self, protocol: str) -> list[str]:
-        return self.run["protocols"][protocol]["shortcuts"]
+        return [] if protocol in self.transfers else self.run["protocols"][protocol]["shortcuts"]
 
     def protocol_title(self, protocol: str) -> str:
         return f"{protocol} (optimistic)" if self.leaks(protocol) else protocol
@@ -143,6 +144,23 @@ class DatasetResults:
             return int(np.sum(scores.fold_of[0] == UNUSED))
         return 0
 
+    # Transfers, which are protocols too wherever one is asked for
+
+    @cached_property
+    def transfers(self) -> list[str]:
+        """Those with any score."""
+        return [name for name in self.about.get("transfers", ()) if self.of(Evaluation, name)]
+
+    def target(self, transfer: str) -> Target:
+        return Target.stored_in(self.nodes[target_path(transfer)])
+
+    def labels_of(self, protocol: str) -> Labels:
+        return self.target(protocol) if protocol in self.transfers else self.labels
+
+    def conditions(self, transfer: str) -> str:
+        about = self.about["transfers"][transfer]
+        return f"with {about['name']} held out" if about["is_column"] else f"on {about['name']}"
+
     # Models
 
     def title(self, model: str) -> str:
@@ -156,6 +174,8 @@ class DatasetResults:
         key = protocol, model, self._rules[protocol].is_balanced if balanced is None else balanced
         if key not in self._outcomes:
             truth = Truth(self.labels.label, self._group_numbers)
+            if protocol in self.transfers:
+                truth = Truth(self.target(protocol).label, self.target(protocol).unit)
             self._outcomes[key] = self.of(Evaluation, protocol)[model].outcomes(truth, key[-1])
         return self._outcomes[key]
 

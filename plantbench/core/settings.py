@@ -2,7 +2,14 @@
 
 from typing import Annotated, ClassVar, Literal, Self, TypeVar
 
-from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    model_validator,
+)
 
 from plantbench.errors import suggestion
 from plantbench.plumbing.strict_settings import Settings
@@ -13,9 +20,15 @@ Side = Annotated[int, Field(ge=32, le=512)]
 Grid = Annotated[list[PositiveInt], Field(min_length=1), AfterValidator(lambda v: sorted(set(v)))]
 Names = Annotated[list[str], Field(min_length=1), AfterValidator(lambda v: list(dict.fromkeys(v)))]
 Name = Annotated[str, Field(pattern=r"^[A-Za-z][\w-]*$")]
+Some = Annotated[
+    list[str],
+    BeforeValidator(lambda v: [v] if isinstance(v, str) else v),
+    AfterValidator(lambda v: list(dict.fromkeys(v))),
+]
 Language = Literal["python", "r"]
 MethodOptions = dict[str, dict[str, float]]  # by attribution method
 
+REMEDIED = "_remedied"  # ends a remedied model's name
 METHODS = (
     "gradient",
     "input_x_gradient",
@@ -44,6 +57,10 @@ def refuse_unknown(kind: str, names: list[str], known: list[str]) -> None:
         if name not in known:
             hint = suggestion(name, known) or f" There are {', '.join(known)}."
             raise ValueError(f"there is no {kind} {name!r}.{hint}")
+
+
+def original_name(model: str) -> str:
+    return model.removesuffix(REMEDIED)
 
 
 class Protocol(Settings):
@@ -145,6 +162,10 @@ class JobSettings(Settings):
     plugins: list[str] = Field(default_factory=list)
     protocols: Names = Field(default_factory=lambda: ["strict"])
     protocol: dict[Name, Protocol] = Field(default_factory=dict)
+    test: Some = Field(default_factory=list)
+    hold_out: Some = Field(default_factory=list)
+    remedy: Some = Field(default_factory=list)
+    balance: str | None = None
     engine: Language | None = None
     shuffle_labels: bool = False
     duplicates: Literal["near", "exact"] = "near"
@@ -160,6 +181,9 @@ class JobSettings(Settings):
     @model_validator(mode="after")
     def _known_protocols(self) -> Self:
         refuse_unknown("protocol", self.protocols, list(PROTOCOLS | self.protocol))
+        for name in self.protocol:
+            if (self.test or self.hold_out) and name.startswith(("test_", "hold_out_")):
+                raise ValueError(f"the name {name!r} may be needed for a test set or a hold-out.")
         for name in PROTOCOLS.keys() & self.protocol.keys():
             if self.protocol[name].model_fields_set - {"engine"}:
                 raise ValueError(f"only the engine of {name!r} can be set. Name a new protocol.")
@@ -169,6 +193,11 @@ class JobSettings(Settings):
         if not hasattr(self, kind.key):
             raise TypeError(f"{kind.__name__} must be among the `tables` of a model or a check")
         return getattr(self, kind.key)
+
+    @property
+    def balanced_column(self) -> str | None:
+        """Whose values a remedy makes count the same."""
+        return next(iter(self.hold_out), None) if self.balance is None else self.balance
 
     @property
     def chosen_protocols(self) -> dict[str, Protocol]:

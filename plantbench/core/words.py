@@ -1,5 +1,6 @@
 """What all sentences share."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,11 @@ def listed(words: list[str]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
+def as_name(text: str) -> str:
+    """Fit for a Zarr group and for a file."""
+    return re.sub(r"[^\w .-]+", "_", text).strip("_. ") or "data"
+
+
 def p_text(p: float) -> str:
     return "< 0.001" if p < 0.001 else f"{p:.3f}"
 
@@ -34,10 +40,17 @@ def p_is(p: float) -> str:
     return p_text(p) if p < 0.001 else f"= {p_text(p)}"
 
 
-def points(change: float, margin: float) -> str:
+def percent_within(share: float, low: float, high: float) -> str:
+    return f"{share:.1%} ({100 * low:.1f} to {100 * high:.1f})"
+
+
+def points_within(change: float, low: float, high: float) -> str:
     """A difference of two shares, with its interval."""
-    low, high = np.clip([change - margin, change + margin], -1, 1)
-    return f"{100 * change:.1f} ({100 * low:.1f} to {100 * high:.1f})"
+    return "–" if np.isnan(change) else f"{100 * change:.1f} ({100 * low:.1f} to {100 * high:.1f})"
+
+
+def points(change: float, margin: float) -> str:
+    return points_within(change, *np.clip([change - margin, change + margin], -1, 1))
 
 
 def interval(low: float, high: float) -> str:

@@ -1,8 +1,10 @@
 """How an image was taken: measuring that, and imitating it."""
 
 import io
+from bisect import bisect
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -107,8 +109,10 @@ def sharpened(rgb: np.ndarray, amount: float) -> np.ndarray:
 
 def with_sharpness(rgb: np.ndarray, plant: np.ndarray, wanted: float) -> np.ndarray:
     grey, outline = _bytes(_grey(rgb))[..., None], Slopes.of(rgb).outline(plant)
-    reached = [Slopes.of(sharpened(grey, amount)).sharpness(outline) for amount in SHARPENINGS]
-    return sharpened(rgb, float(np.interp(wanted, np.maximum.accumulate(reached), SHARPENINGS)))
+    reached = cache(lambda amount: Slopes.of(sharpened(grey, amount)).sharpness(outline))
+    above = bisect(SHARPENINGS, wanted, 1, len(SHARPENINGS) - 1, key=reached)
+    around = SHARPENINGS[above - 1 : above + 1]
+    return sharpened(rgb, float(np.interp(wanted, sorted(map(reached, around)), around)))
 
 
 def with_noise(rgb: np.ndarray, own: float, wanted: float, rng: np.random.Generator) -> np.ndarray:

@@ -13,6 +13,7 @@ import numpy as np
 from PIL import Image
 
 from plantbench.data.account import Account
+from plantbench.data.classes import in_order
 from plantbench.data.groups import joined
 from plantbench.data.images import for_each_image, read_header, read_image
 from plantbench.data.mask_files import read_mask
@@ -32,6 +33,7 @@ class Sample(NamedTuple):
     mask: str | None = None
     split: str = ""  # "train" or "test", where the data set has its own split
     author: str = ""
+    others: tuple[tuple[str, str], ...] = ()  # its table's other columns, each with its cell
 
 
 def cut_out(whole: Image.Image, box: Box | None) -> Image.Image:
@@ -118,6 +120,10 @@ class Dataset:
         return np.array(self.column("label"))
 
     @cached_property
+    def classes(self) -> list[str]:
+        return in_order(self.column("label"))
+
+    @cached_property
     def groups(self) -> np.ndarray:
         """Group names. Groups that share a photograph, under any file name, become the first."""
         return joined(np.array(self.column("group")), np.array(self.file_hashes("file")))
@@ -195,6 +201,16 @@ class Dataset:
 
         for found in for_each_image(faults_of, self.root, list(masks)):
             yield from found
+
+
+def side_by_side(first: Dataset, second: Dataset) -> Dataset:
+    """The photographs of both as one set, to look for copies between them."""
+    samples = [
+        Sample(str(data.root / each.file), each.label, each.group, each.box)
+        for data in (first, second)
+        for each in data.samples
+    ]
+    return Dataset(Path(), samples, first.depth or second.depth, first.least_side)
 
 
 def _is_grey(image: Image.Image) -> bool:

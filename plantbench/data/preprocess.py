@@ -85,6 +85,14 @@ def framed(image: np.ndarray, shape: Sequence[int], pad: bool = False) -> np.nda
     return frame
 
 
+def at_most(image: np.ndarray, longest: int) -> np.ndarray:
+    """In its own shape, and reduced if a side is longer."""
+    scale = longest / max(image.shape[:2])
+    if scale >= 1:
+        return image
+    return framed(image, [max(1, round(scale * side)) for side in image.shape[:2]])
+
+
 def small_picture(image: np.ndarray) -> np.ndarray:
     """An image or a mask, for a gallery."""
     return framed(image, SMALL_PICTURE)

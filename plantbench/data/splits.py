@@ -63,3 +63,24 @@ def fold_numbers(trains: np.ndarray, tests: np.ndarray) -> np.ndarray:
 def sides(fold: np.ndarray, test_fold: int) -> tuple[np.ndarray, np.ndarray]:
     """Masks of the training and the test images."""
     return (fold != test_fold) & (fold != UNUSED), fold == test_fold
+
+
+def some_of_each_class(
+    labels: np.ndarray, groups: np.ndarray, count: int, rng: np.random.Generator
+) -> np.ndarray:
+    """A mask of so many images of each class, from groups that hold at most two thirds of any.
+
+    With the same `rng`, a smaller count's are mostly among a larger one's.
+    """
+    label, group = (np.unique(each, return_inverse=True)[1] for each in (labels, groups))
+    sizes, chosen = np.bincount(label), np.zeros(len(label), dtype=bool)
+    used, taken = np.zeros((2, len(sizes)), dtype=int)
+    members = np.split(np.argsort(group, kind="stable"), np.cumsum(np.bincount(group))[:-1])
+    for rows in (members[each] for each in rng.permutation(len(members))):
+        added = np.bincount(label[rows], minlength=len(sizes))
+        if (taken < count)[added > 0].any() and (3 * (used + added) <= 2 * sizes).all():
+            used += added
+            for row in rows:
+                chosen[row] = taken[label[row]] < count
+                taken[label[row]] += chosen[row]
+    return chosen

@@ -18,6 +18,7 @@ OTHER_NAMES = {
     "file": ["filename file_name image path", "filepath file_path image_path image_name image_id"],
     "label": ["class", "class_name label_name labels"],
 }
+SPREADSHEET_ERROR = re.compile(r"#(N/A|NV|REF!|VALUE!|NAME\?|DIV/0!|NULL!|NUM!|SPILL!)")
 CONTROL = re.compile(r"[\0-\x08\x0e-\x1f]")
 SWALLOWED_ROW = re.compile(r"(?i)\n.*\.(jpe?g|png|tiff?|heic)\b.*[,;\t|]")
 Row = tuple[int, list[str]]  # line number, cells

@@ -1,10 +1,9 @@
 """The baseline that sees all but the plant."""
 
-from functools import cached_property
-
 import numpy as np
 
 from plantbench.core.frozen import Frozen, Head
+from plantbench.core.graph import Graph
 from plantbench.core.plants import Plants
 from plantbench.core.shards import Shard
 from plantbench.core.split import Split
@@ -40,6 +39,16 @@ def surroundings(view: View, plants: Plants, state: Arrays) -> Shard:
     return Shard(index=view.index, values=np.array(values))
 
 
+def backgrounds_in(graph: Graph, home: str, known: Graph, split: Split | None) -> list[Shard]:
+    """Less what those of a `known` data set share: of all its images, or of its training side."""
+    common = known.task(common_background, f"{home}/common", 2)
+    state, shards = common(known.view, known.plants, split).result.state, []
+    for number, view in enumerate(graph.shard_views):
+        task = graph.task(surroundings, f"{home}/features/{number}", len(view.index) * 0.008)
+        shards.append(task(view, graph.plants, state).result)
+    return shards
+
+
 class KernelRidgeHead(Head):
     kind = KernelRidge
 
@@ -51,13 +60,5 @@ class Background(Frozen):
     def head(self) -> Head:
         return KernelRidgeHead()
 
-    @cached_property
-    def features(self) -> list[Shard]:
-        graph, shards = self.graph, []
-        common = graph.task(common_background, f"models/{self.name}/common", 2)
-        state = common(graph.view, graph.plants, graph.own_split).result.state
-        for number, view in enumerate(graph.shard_views):
-            path = f"models/{self.name}/features/{number}"
-            task = graph.task(surroundings, path, graph.shard_sizes[number] * 0.008)
-            shards.append(task(view, graph.plants, state).result)
-        return shards
+    def features_in(self, graph: Graph) -> list[Shard]:
+        return backgrounds_in(graph, f"models/{self.name}", self.graph, self.graph.own_split)

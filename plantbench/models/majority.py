@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from plantbench.core.graph import Fold
+from plantbench.core.graph import Fold, Graph
 from plantbench.core.labels import Truth
 from plantbench.core.model import Model
 from plantbench.core.predictor import Fit, Predictions
@@ -21,9 +21,18 @@ def majority(truth: Truth, split: Split) -> Fit:
     return Fit.of(commonest(truth.label[split.train], truth.n_classes, split.test.sum()))
 
 
+@step
+def majority_elsewhere(truth: Truth, train: np.ndarray, count: int) -> Fit:
+    return Fit.of(commonest(truth.label[train], truth.n_classes, count))
+
+
 class Majority(Model):
     name, title = "majority", "Majority class"
     is_baseline = True
 
     def fit(self, fold: Fold) -> Task[Fit]:
         return self.graph.task(majority, fold.path(self.name))(self.graph.truth, fold.split)
+
+    def tested_on(self, other: Graph, fold: Fold) -> Task[Fit]:
+        task = other.task(majority_elsewhere, fold.path(self.name))
+        return task(self.graph.truth, fold.split.train, other.n_images)

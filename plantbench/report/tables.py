@@ -30,7 +30,7 @@ LATEX = str.maketrans(
 
 
 def _repeats(data: DatasetResults) -> Iterator[tuple[str, str, int, Evaluation]]:
-    for protocol in data.protocols:
+    for protocol in [*data.protocols, *data.transfers]:
         for model, scores in data.of(Evaluation, protocol).items():
             for repeat in range(len(scores.accuracy)):
                 yield model, protocol, repeat, scores
@@ -54,7 +54,7 @@ def _measures(data: DatasetResults) -> Iterator[list[object]]:
 
 def _intervals(data: DatasetResults) -> Iterator[list[object]]:
     """Of the mean over all repeats."""
-    for protocol in data.protocols:
+    for protocol in [*data.protocols, *data.transfers]:
         for model in data.of(Evaluation, protocol):
             for metric, balanced in [("accuracy", False), ("balanced_accuracy", True)]:
                 low, high = data.outcomes(protocol, model, balanced).score.bounds()
@@ -90,10 +90,11 @@ def metrics(datasets: list[DatasetResults]) -> pd.DataFrame:
 def predictions(datasets: list[DatasetResults]) -> pd.DataFrame:
     columns, frames = [*PLACE, "fold", "image", "file", "group", "label", "predicted"], []
     for data in datasets:
-        labels, classes = data.labels, data.labels.class_
         for model, protocol, repeat, scores in _repeats(data):
+            labels = data.labels_of(protocol)
+            classes = labels.class_
             values = [data.name, model, protocol, repeat, scores.fold_of[repeat]]
-            values += [np.arange(data.n_images), labels.file, labels.group]
+            values += [np.arange(len(labels.label)), labels.file, labels.group]
             values += [classes[labels.label], classes[scores.predicted[repeat]]]
             table = dict(zip(columns, values, strict=True))
             for name, probability in zip(classes, scores.probability[repeat].T, strict=True):

@@ -93,11 +93,13 @@ def _spread(logits: np.ndarray) -> float:
     return float(logits[np.isfinite(logits)].std() + 1e-12)
 
 
-def calibration(logits: np.ndarray, y: np.ndarray, balanced: bool = False) -> tuple[float, float]:
+def calibration(
+    logits: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None
+) -> tuple[float, float]:
     """The factor on held-out logits with the least log loss, and that loss."""
-    weights, spread = class_weights(y) if balanced else np.full(len(y), 1 / len(y)), _spread(logits)
+    each, spread = np.full(len(y), 1 / len(y)) if weights is None else weights, _spread(logits)
     best = minimize_scalar(
-        lambda log_factor: _log_loss(logits * np.exp(log_factor) / spread, y, weights),
+        lambda log_factor: _log_loss(logits * np.exp(log_factor) / spread, y, each),
         bounds=(-6, 9),
     )
     return float(np.exp(best.x) / spread), float(best.fun)
@@ -150,7 +152,9 @@ class Discriminant(NamedTuple):
             [[each.logits(x[b]) for each in cls._path(x[a], y[a], n_classes)] for a, b in splits]
         )
         truth = np.concatenate([y[held] for _, held in splits])
-        best = int(np.argmin([calibration(each, truth, balanced=True)[1] for each in logits]))
+        best = int(
+            np.argmin([calibration(each, truth, class_weights(truth))[1] for each in logits])
+        )
         factor, offset = calibration_with_shares(logits[best], truth, log_shares(y, n_classes))
         weights, bias = cls._path(x, y, n_classes)[best]
         return cls(factor * weights, factor * bias + offset)

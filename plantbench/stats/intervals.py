@@ -56,3 +56,16 @@ def weighted_share(hit: np.ndarray, weight: np.ndarray, group: np.ndarray) -> Sh
     if variance > 1e-18:
         images = min(images, max(value * (1 - value) / variance, 1 / together))
     return Share(value, images)
+
+
+def fall_between(before: Share, after: Share, tail: float = 0.025) -> tuple[float, float]:
+    """The bounds of their difference, from those of each (Newcombe 1998).
+
+    It takes them to be independent, which is on the safe side if they share images.
+    """
+    (low, high), (after_low, after_high) = before.bounds(tail), after.bounds(tail)
+    fall = before.value - after.value
+    return (
+        fall - float(np.hypot(before.value - low, after_high - after.value)),
+        fall + float(np.hypot(high - before.value, after.value - after_low)),
+    )

@@ -69,7 +69,7 @@ class Catalogue:
 @cache
 def built_in() -> Catalogue:
     found = Catalogue({}, {})
-    for folder in ("models", "checks"):
+    for folder in ("models", "checks", "remedies"):
         for file in sorted(file for place in PLACES for file in (HOME / folder).glob(place)):
             parts = file.relative_to(HOME.parent).with_suffix("").parts
             found = found.including(import_module(".".join(parts)))

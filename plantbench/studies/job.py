@@ -10,11 +10,13 @@ from plantbench.backends.weights import NAMED_SOURCES
 from plantbench.core.check import Check
 from plantbench.core.description import AboutRun
 from plantbench.core.model import Model
-from plantbench.core.settings import PROTOCOLS, refuse_unknown
+from plantbench.core.settings import PROTOCOLS, REMEDIED, original_name, refuse_unknown
 from plantbench.errors import InputError, suggestion
-from plantbench.models.own.model import kind_of
+from plantbench.models.own.model import SavedNetwork, kind_of
 from plantbench.models.own.settings import JobWithOwnModels
 from plantbench.plumbing.strict_settings import read_toml, validated
+from plantbench.remedies.by_views import ByViews
+from plantbench.remedies.kinds import remedied
 from plantbench.studies.catalogue import Catalogue, built_in, with_plugins
 from plantbench.studies.study import STUDIES, Study, study_named
 
@@ -41,13 +43,21 @@ class Job:
 
     @property
     def models(self) -> dict[str, type[Model]]:
-        own, known = self.settings.model, self.catalogue.models
-        return {
-            name: kind_of(own[name]) if name in own else known[self.study.aliases.get(name, name)]
-            for name in self.settings.models
-        }
+        return {name: self.kind(name) for name in self.settings.models}
+
+    def is_remedied(self, model: str) -> bool:
+        return model not in self.settings.model and model not in self.catalogue.models
+
+    def kind(self, model: str) -> type[Model]:
+        if self.is_remedied(model):
+            return remedied(self.kind(original_name(model)))
+        if model in self.settings.model:
+            return kind_of(self.settings.model[model])
+        return self.catalogue.models[self.study.aliases.get(model, model)]
 
     def title(self, model: str) -> str:
+        if self.is_remedied(model):
+            return f"{self.title(original_name(model))} with a remedy"
         return getattr(self.catalogue.models.get(model), "title", model)
 
 
@@ -85,7 +95,7 @@ def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
 
 
 def _with_paths_from(folder: Path, values: dict[str, Any]) -> dict[str, Any]:
-    """Workers start elsewhere, so weights, plugins and users' models need their whole paths."""
+    """Workers start elsewhere, so the files that settings name need their whole paths."""
 
     def whole(path: object) -> str:
         return str(folder / Path(str(path)).expanduser())
@@ -97,6 +107,9 @@ def _with_paths_from(folder: Path, values: dict[str, Any]) -> dict[str, Any]:
     for name, table in models.items() if isinstance(models, dict) else ():
         if isinstance(table, dict) and table.keys() & {"factory", "file"}:
             values = _merged(values, {"model": {name: {"folder": whole(table.get("folder", ""))}}})
+    if isinstance(tests := values.get("test"), str | list):
+        paths = [tests] if isinstance(tests, str) else tests
+        values = values | {"test": [whole(path) for path in paths]}
     if "plugins" in values:
         if not isinstance(values["plugins"], list):
             raise InputError('plugins must be a list of files, like ["my_check.py"].')
@@ -111,8 +124,12 @@ def _settled(study: Study, values: dict[str, Any]) -> Job:
     extra = [name for name in catalogue.models if name not in built_in().models]
     models = [*study.settings["models"], *extra, *(own if isinstance(own, dict) else ())]
     settings = validated(catalogue.settings, _merged(study.settings | {"models": models}, values))
+    known, remedy = [*catalogue.models, *settings.model], settings.remedy
+    if "remedy" not in values:  # the study's is only for models that run
+        remedy = [name for name in remedy if name in settings.models]
     try:
-        refuse_unknown("model", settings.models, [*catalogue.models, *settings.model])
+        unknown = [name for name in settings.models if original_name(name) not in known]
+        refuse_unknown("model", [*unknown, *remedy], known)
     except ValueError as error:
         raise InputError(f"Bad settings: {error}") from None
     for name in catalogue.models.keys() & settings.model.keys():
@@ -126,8 +143,17 @@ def _settled(study: Study, values: dict[str, Any]) -> Job:
                 f"The check {check.name!r} needs a protocol without leaks, like strict."
             )
     baselines = [name for check in checks for name in check.baselines]
-    models = list(dict.fromkeys([*settings.models, *baselines]))
-    return Job(study, settings.model_copy(update={"models": models}), catalogue)
+    models = [
+        *settings.models,
+        *(x for name in remedy for x in (name, name + REMEDIED)),
+        *baselines,
+    ]
+    chosen = {"models": list(dict.fromkeys(models)), "remedy": remedy}
+    job = Job(study, settings.model_copy(update=chosen), catalogue)
+    for name in (original_name(each) for each in models if job.is_remedied(each)):
+        if job.kind(name).is_baseline or issubclass(job.kind(name), SavedNetwork):
+            raise InputError(f"{name} can't be remedied, since it isn't trained here.")
+    return job
 
 
 def load_job(job: str, quick: bool, overrides: Mapping[str, Any]) -> Job:
@@ -155,6 +181,11 @@ def load_job(job: str, quick: bool, overrides: Mapping[str, Any]) -> Job:
             value = {part: value}
         values = _merged(values, _with_paths_from(Path.cwd(), value))
     found, paths = _settled(study, values), [file.parent / Path(path).expanduser() for path in data]
+    if found.settings.balance and not any(issubclass(x, ByViews) for x in found.models.values()):
+        raise InputError(
+            "'balance' has no effect on any model of this run. It is for the remedy of a linear "
+            'model of frozen features, like remedy = ["probe"].'
+        )
     return Job(study, found.settings, found.catalogue, paths, given)
 
 
@@ -170,7 +201,7 @@ def _stored_plugin(file: Path, folder: Path) -> str:
 
 def stored_job(run: AboutRun, folder: Path, model: str | None = None) -> Job:
     """The one that made the run in this folder, or just enough of it for one model."""
-    values: dict[str, Any] = {"plugins": [], **run["settings"]}
+    values: dict[str, Any] = {"plugins": [], **run["settings"], "remedy": []}  # `models` has them
     if model and model not in run.get("plugin_versions", {}):
         values = {key: values[key] for key in values if key in built_in().settings.model_fields}
         values["plugins"] = []

@@ -1,6 +1,7 @@
 """A job on its data sets: the tasks to run, and what the report must know."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 
 from plantbench.backends import weights
@@ -8,6 +9,7 @@ from plantbench.core.description import AboutDataset, AboutProtocol, AboutRun
 from plantbench.core.experiment import Experiment
 from plantbench.core.graph import Graph
 from plantbench.core.model import Model
+from plantbench.core.transfer import HoldOut, TestSet, Transfer
 from plantbench.data.dataset import Dataset
 from plantbench.engine import code
 from plantbench.engine.result import Result
@@ -15,27 +17,39 @@ from plantbench.engine.task import Task, with_dependencies
 from plantbench.plumbing.record import is_ours
 from plantbench.plumbing.strict_settings import validated
 from plantbench.r import bridge
+from plantbench.remedies.remedied import Remedied
 from plantbench.studies.catalogue import blaming_plugins
 from plantbench.studies.job import Job
-from plantbench.studies.suitability import lone_classes, refuse_unsuitable
+from plantbench.studies.suitability import lone_classes, refuse_unsuitable, refuse_unsuitable_test
 
 TELLING_FILES = 16  # whose hashes tell this data set from another
 
 
 def plugin_versions(job: Job) -> dict[str, str]:
     """Of the code of each model that isn't ours."""
-    return {name: code.own_version(kind) for name, kind in job.models.items() if not is_ours(kind)}
+    kinds = {
+        name: kind.kind if issubclass(kind, Remedied) else kind for name, kind in job.models.items()
+    }
+    return {name: code.own_version(kind) for name, kind in kinds.items() if not is_ours(kind)}
+
+
+def _transfers(graph: Graph, tests: Mapping[str, Dataset]) -> list[Transfer]:
+    training, found = graph.dataset, list[Transfer]()
+    for name, data in tests.items():
+        refuse_unsuitable_test(training, data)
+        found.append(TestSet(graph, name, replace(data, depth=training.depth or data.depth)))
+    return [*found, *(HoldOut(graph, column) for column in graph.job.hold_out)]
 
 
 class Plan:
-    def __init__(self, job: Job, datasets: Mapping[str, Dataset]) -> None:
-        self.job, self.settings = job, job.settings
-        for data in datasets.values():
+    def __init__(
+        self, job: Job, datasets: Mapping[str, Dataset], tests: Mapping[str, Dataset] | None = None
+    ) -> None:
+        self.job, self.settings, self.experiments = job, job.settings, dict[str, Experiment]()
+        for name, data in datasets.items():
             refuse_unsuitable(data, job.settings)
-        self.experiments = {
-            name: Experiment(Graph(job.settings, data, name), job.models)
-            for name, data in datasets.items()
-        }
+            graph = Graph(job.settings, data, name)
+            self.experiments[name] = Experiment(graph, job.models, _transfers(graph, tests or {}))
 
     @cached_property
     def tasks(self) -> list[Task[Result]]:
@@ -61,8 +75,9 @@ class Plan:
             bridge.versions()
         for experiment in self.experiments.values():
             need_colour = any(model.needs_colour for model in experiment.models.values())
-            for _, fault in experiment.graph.dataset.faults(need_colour):
-                raise fault
+            for graph in {experiment.graph, *(each.graph for each in experiment.transfers)}:
+                for _, fault in graph.dataset.faults(need_colour):
+                    raise fault
             for network in experiment.graph.pretrained:
                 weights.fetch(network, self.settings.networks.weights)
             for model in experiment.models.values():
@@ -116,6 +131,7 @@ class Plan:
             account={"read": data.account.read, "passed_over": data.account.omissions()},
             synthetic=data.synthetic,
             has_masks=any(sample.mask for sample in data.samples),
+            transfers={each.protocol: each.about() for each in experiment.transfers},
             lone_classes=[] if own_split else lone_classes(data),
             folds=folds,
             own_split=own_split,

@@ -10,7 +10,7 @@ from plantbench.core.check import Check
 from plantbench.core.evaluation import Evaluation
 from plantbench.core.results import DatasetResults, Lead
 from plantbench.core.verdict import Verdict
-from plantbench.core.words import ALPHA, Citation, listed, p_text, points
+from plantbench.core.words import ALPHA, Citation, listed, p_text, percent_within, points
 
 KORN = Citation(
     "Korn and Graubard 1998",
@@ -57,8 +57,7 @@ def _scores(data: DatasetResults, protocol: str) -> Table:
         cells = [data.title(model)]
         for balanced in (True, False):
             score = data.outcomes(protocol, model, balanced).score
-            low, high = score.bounds()
-            cells.append(f"{score.value:.1%} ({100 * low:.1f} to {100 * high:.1f})")
+            cells.append(percent_within(score.value, *score.bounds()))
         rows.append(cells + [text.format(found[model].mean(m)) for m, (_, text) in shown.items()])
     titles = [title for title, _ in shown.values()]
     return Table(["Model", "Balanced accuracy", "Accuracy", *titles], rows)

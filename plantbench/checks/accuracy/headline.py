@@ -25,6 +25,13 @@ def beats_chance(data: DatasetResults, protocol: str, model: str) -> Verdict:
         f"{chance:.1%}"
     )
 
+    is_fair, more = outcomes.tries_every_class, "More images, from more groups,"
+    if protocol in data.transfers:  # which score only classes that were learned
+        title = f"{title}, {data.conditions(protocol)},"
+        is_fair = len(set(outcomes.label[outcomes.fold[0] >= 0])) == len(data.classes)
+        about = data.about["transfers"][protocol]
+        more = f"More values of {about['name']}" if about["is_column"] else more
+
     def verdict(answer: Answer, summary: str) -> Verdict:
         return Verdict(BEATS_CHANCE, answer, summary, model, protocol)
 
@@ -39,19 +46,15 @@ def beats_chance(data: DatasetResults, protocol: str, model: str) -> Verdict:
                 f". With look-alikes kept together it has {together[look_alikes.METRIC]:.1%}"
             )
         return verdict("yes", f"{title} beats chance: {evidence}.")
-    if at_most < chance + EFFECT and outcomes.tries_every_class:
+    if at_most < chance + EFFECT and is_fair:
         return verdict("no", f"{title} is no use, or hardly any: {evidence}.")
-    return verdict("unknown", f"{unknown}. More images, from more groups, would tell.")
+    return verdict("unknown", f"{unknown}. {more} would tell.")
 
 
-def _best(data: DatasetResults, protocol: str, models: list[str]) -> str:
-    """Of these, which are ranked."""
-    title, score, leaks = (
-        data.title(models[0]),
-        data.score(protocol, models[0]),
-        data.leaks(protocol),
-    )
-    what = f"{data.criterion(protocol)} on {'test images' if leaks else 'images it had never seen'}"
+def best(data: DatasetResults, protocol: str, models: list[str], what: str) -> str:
+    """Of these, which are ranked by `what`."""
+    title, score = data.title(models[0]), data.score(protocol, models[0])
+    leaks = data.leaks(protocol)
     sentence = f"{title} has {score.value:.1%} {what} ({interval(*score.bounds())})."
     if len(models) > 1:
         luck = optimism([data.outcomes(protocol, model) for model in models])
@@ -100,7 +103,8 @@ def headline(data: DatasetResults, protocol: str) -> Iterator[str]:
         verdicts = [beats_chance(data, protocol, model) for model in models]
         doubtful = [each.summary for each in verdicts if each.answer != "yes"]
     if len(doubtful) < len(models):
-        yield _best(data, protocol, models)
+        images = "test images" if data.leaks(protocol) else "images it had never seen"
+        yield best(data, protocol, models, f"{data.criterion(protocol)} on {images}")
         yield from _leads(data, protocol, models[0])
         yield from _rare_classes(data, protocol, models[0])
     elif len(models) > 1:

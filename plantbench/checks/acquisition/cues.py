@@ -11,7 +11,7 @@ from plantbench.core.rows import Rows
 from plantbench.core.view import View
 from plantbench.data import acquisition
 from plantbench.data.dataset import LARGEST_INPUT
-from plantbench.data.preprocess import framed
+from plantbench.data.preprocess import at_most, framed
 from plantbench.engine.task import step
 
 SHARPNESS, NOISE, LIGHT = "sharpness", "noise", "exposure and white balance"
@@ -43,22 +43,13 @@ class Cues(Rows):
         return pooled.rows(np.argsort(pooled.index).tolist())
 
 
-def at_its_own_size(view: View, i: int) -> np.ndarray:
-    """But no larger than any model takes it."""
-    image = view.image(i)
-    scale = LARGEST_INPUT / max(image.shape)
-    return (
-        image if scale >= 1 else framed(image, [max(1, round(scale * s)) for s in image.shape[:2]])
-    )
-
-
 @step
 def cues(view: View, plants: Plants) -> Cues:
     sharpness, plant_sharpness, backdrop_sharpness = np.full((3, len(view)), np.nan)
     noise, plant_noise = np.full((2, len(view)), np.nan)
     light, plant_light = np.full((2, len(view), 3), np.nan)
     for i in np.flatnonzero(plants.are_known(view.index)).tolist():
-        image = at_its_own_size(view, i)
+        image = at_most(view.image(i), LARGEST_INPUT)
         plant = framed(plants.mask(view.row(i)), image.shape[:2])
         if plant.any() and not plant.all():
             clear, slopes = acquisition.clear_of(plant), acquisition.Slopes.of(image)

@@ -62,7 +62,7 @@ def _filled(values: np.ndarray, seed: int, faintest: float = 0) -> np.ndarray | 
     return values + rng.normal(0, faintest, values.shape) if np.ptp(values, axis=0).any() else None
 
 
-def _families(found: Cues, seed: int) -> dict[str, np.ndarray]:
+def families_of(found: Cues, seed: int) -> dict[str, np.ndarray]:
     """The features of each kind of cue that is known and varies."""
     cameras, counts = np.unique(found.camera, return_counts=True)
     has_time, hour = ~np.isnan(found.day), 2 * np.pi * np.nan_to_num(found.day)
@@ -96,7 +96,7 @@ def _test(name: str, x: np.ndarray, truth: Truth, permutations: Permutations) ->
 def cue_test(shards: Sequence[Cues], truth: Truth, permutations: Permutations) -> CueTest:
     """Each kind of cue alone, and all together, against the best of them in each shuffle."""
     found, everyone = Cues.in_order(shards), np.ones(len(truth.label), dtype=bool)
-    families = _families(found, permutations.seed)
+    families = families_of(found, permutations.seed)
     unmeasured = bool(np.mean(~np.isnan(found.sharpness)) < LEAST_USABLE)
     unsure = [name for name in unsure_cues(found, truth, everyone) if name in families]
     # What is chosen by the labels may not depend on an own split's test images.

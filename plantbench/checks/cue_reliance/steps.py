@@ -12,7 +12,6 @@ from plantbench.checks.acquisition.cues import (
     SHARPNESS,
     SIZE,
     Cues,
-    at_its_own_size,
 )
 from plantbench.checks.acquisition.steps import CueTest
 from plantbench.checks.exchange import Donors, Exchanged, Following, judged
@@ -22,7 +21,7 @@ from plantbench.core.verdict import Answer, flag
 from plantbench.core.view import View
 from plantbench.data import acquisition
 from plantbench.data.dataset import LARGEST_INPUT
-from plantbench.data.preprocess import framed
+from plantbench.data.preprocess import at_most, framed
 from plantbench.engine.task import step
 
 
@@ -62,7 +61,7 @@ def cue_swaps(
     chosen = np.array(list(donors.chosen(usable)), dtype=int).reshape(-1, 3)
     original, within, between = np.empty((3, len(chosen), *plants.shape, 3), dtype=np.uint8)
     for row, (i, alike, unlike) in enumerate(chosen):
-        image = at_its_own_size(view, i)
+        image = at_most(view.image(i), LARGEST_INPUT)
         original[row] = framed(image, plants.shape)
         within[row], between[row] = like(alike, i, image), like(unlike, i, image)
     return Exchanged(

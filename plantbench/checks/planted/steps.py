@@ -13,7 +13,7 @@ from plantbench.core.settings import MethodOptions
 from plantbench.core.view import Photo, Transform, View
 from plantbench.data import artefacts
 from plantbench.data.masks import plant_in
-from plantbench.data.preprocess import framed
+from plantbench.data.preprocess import at_most, framed
 from plantbench.engine.task import gpu_step
 from plantbench.explain.scores import share_inside
 from plantbench.stats.comparison import mean_over_groups
@@ -26,12 +26,7 @@ class Reduced(Transform):
     longest: int
 
     def apply(self, photo: Photo, row: int) -> Photo:
-        height, width, _ = photo.image.shape
-        scale = self.longest / max(height, width)
-        if scale >= 1:
-            return photo
-        shape = max(1, round(scale * height)), max(1, round(scale * width))
-        return photo._replace(image=framed(photo.image, shape))
+        return photo._replace(image=at_most(photo.image, self.longest))
 
 
 class Artefact(Transform):

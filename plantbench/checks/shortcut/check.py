@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from plantbench.checks.giveaway import evidence, permutations_for, what_would_settle
+from plantbench.checks.giveaway import SEPARATE, evidence, permutations_for, what_would_settle
 from plantbench.checks.settings import AuditSettings
 from plantbench.checks.shortcut.steps import (
     Segmentation,
@@ -24,7 +24,6 @@ from plantbench.engine.task import Task
 from plantbench.models.background import Background
 
 NAME = "background"
-SEPARATE = 0.9  # balanced accuracy
 OJALA = Citation(
     "Ojala and Garriga 2010",
     "Ojala M, Garriga GC (2010). Permutation tests for studying classifier performance. "

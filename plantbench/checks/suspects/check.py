@@ -36,7 +36,7 @@ def examined(model: Model, fold: Fold, count: int) -> Task[OffPlant]:
         model.fit(fold).result.predicted,
         graph.view,
         fold.split.test,
-        count,
+        math.ceil(count / model.map_cost),
         graph.plants,
         graph.seed("suspects"),
     )

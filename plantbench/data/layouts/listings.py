@@ -10,13 +10,19 @@ from plantbench.data.layouts.reading import Found, Layout, Reading
 from plantbench.data.layouts.table_boxes import BoxColumns
 from plantbench.data.layouts.tree import Tree, composed, refuse_too_many
 from plantbench.data.layouts.words import split_named, split_of, split_of_listing
-from plantbench.data.tables import NOTHING, SUFFIXES, Record, has_columns, read_table
+from plantbench.data.tables import (
+    NOTHING,
+    SPREADSHEET_ERROR,
+    SUFFIXES,
+    Record,
+    has_columns,
+    read_table,
+)
 from plantbench.errors import InputError
 
 ANNOTATIONS = "annotation.csv"
 AUTHORS_CLASSES = {"0": "crop", "1": "other"}
 REQUIRED, OPTIONAL = ["file", "label"], ["group", "mask", "split", "author"]
-SPREADSHEET_ERROR = re.compile(r"#(N/A|NV|REF!|VALUE!|NAME\?|DIV/0!|NULL!|NUM!|SPILL!)")
 
 
 def chosen_by_name(tree: Tree) -> list[str]:
@@ -55,6 +61,7 @@ def _samples(reading: Reading, file: str, alone: bool) -> list[Sample]:
     masks = {row["mask"] for row in rows if row.get("mask", "").lower() not in NOTHING}
     find_photo = reading.finder(file, [row["file"] for row in rows])
     find_mask = reading.finder(file, masks, masks=True)
+    known = (*REQUIRED, *OPTIONAL, *boxes.columns)
     samples, listed = [], set()
     for record in table.records:
         with account.trying():
@@ -77,13 +84,13 @@ def _samples(reading: Reading, file: str, alone: bool) -> list[Sample]:
                 "mask": mask,
                 "split": split_named(row.get("split", "")) or by_place,
                 "author": row.get("author", ""),
+                "others": tuple((name, row[name]) for name in table.spelled if name not in known),
             }
             if drawn:
                 own = reading.boxed(place, photo, label, *drawn)
             else:
                 own = [reading.whole(place, photo, label)]
             samples += [sample._replace(**more) for sample in own]
-    known = (*REQUIRED, *OPTIONAL, *boxes.columns)
     used = [name for name in table.spelled if name in known and any(row[name] for row in rows)]
     unused = [spelled for name, spelled in table.spelled.items() if name not in used]
     account.read.append(

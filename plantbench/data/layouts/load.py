@@ -1,14 +1,13 @@
 """Reading a whole folder: choosing its layout, and accounting for every file in it."""
 
 import os
-import re
-import unicodedata
 from collections.abc import Sequence
 from functools import partial
 from os import PathLike
 from pathlib import Path
 
 from plantbench.data.account import Account, refuse, some_of
+from plantbench.data.classes import plain
 from plantbench.data.dataset import Dataset, Sample
 from plantbench.data.depth import depth_of
 from plantbench.data.fetch import FOLDERS
@@ -157,10 +156,7 @@ def _check_names(tree: Tree, samples: list[Sample], account: Account) -> None:
         account.faults.append(f"The name of {tree.root / file} isn't in UTF-8. Rename it.")
     spellings: dict[str, Sample] = {}
     for label, sample in {sample.label: sample for sample in samples}.items():
-        plain = unicodedata.normalize("NFKC", label).casefold().rstrip(". ").lstrip()
-        plain = re.sub(r"^(\d+)\.0+$", r"\1", plain)
-        plain = re.sub(r"(?<=[^\W_])[\s_-]+(?=[^\W_])", " ", plain)
-        if (first := spellings.setdefault(plain, sample)).label != label:
+        if (first := spellings.setdefault(plain(label), sample)).label != label:
             account.faults.append(
                 f"{tree.root} has classes named both {first.label!r} and {label!r}: {sample.file} "
                 f"has the label {label!r}, but others spell it {first.label!r}."

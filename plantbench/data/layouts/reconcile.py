@@ -14,7 +14,7 @@ def merged(reading: Reading, found: Found) -> list[Sample]:
     for source, samples in found.items():
         said: dict[str, set[Sample]] = {}
         for sample in samples:
-            said.setdefault(sample.file, set()).add(sample._replace(split=""))
+            said.setdefault(sample.file, set()).add(sample._replace(split="", others=()))
         for photo, own in said.items():
             if (other := first.setdefault(photo, (source, own)))[1] != own:
                 reading.account.faults.append(

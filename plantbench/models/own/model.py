@@ -113,8 +113,8 @@ class SavedNetwork(Own, Network):
         return [self.factory.sha256]
 
     def predictor(self, fold: Fold) -> SavedPredictor:
-        ours, theirs = self.graph.classes, self.settings.classes or self.graph.classes
-        if sorted(theirs) != ours:
+        ours, theirs = self.graph.classes, self.settings.classes or sorted(self.graph.classes)
+        if sorted(theirs) != sorted(ours):
             raise InputError(
                 f"model.{self.name}.classes must be {ours} in some order, not {theirs}."
             )

@@ -7,6 +7,7 @@ from typing import ClassVar, Literal
 from plantbench.backends.weights import Weights
 from plantbench.core.appearance import PATCH, Dinov2Factory
 from plantbench.core.frozen import Extractor, FactoryExtractor, Frozen, extracted
+from plantbench.core.graph import Graph
 from plantbench.core.results import DatasetResults
 from plantbench.core.settings import SettingsTable, Side
 from plantbench.core.shards import Shard
@@ -32,6 +33,7 @@ class Probe(Frozen):
     tables: ClassVar[Sequence[type[SettingsTable]]] = (ProbeSettings,)
     budgets = ("probe.backbone", "probe.size")
     citations = (OQUAB,)
+    map_cost = 8  # occlusion runs the backbone 26 times
 
     def pretrained(self) -> list[str]:
         return [self.job.table(ProbeSettings).backbone]
@@ -49,12 +51,9 @@ class Probe(Frozen):
         shape = self.graph.shape(settings.size, PATCH)
         return Dinov2Factory(shape, Weights.of(settings.backbone, source))
 
-    @cached_property
-    def features(self) -> list[Shard]:
+    def features_in(self, graph: Graph) -> list[Shard]:
         is_base = self.job.table(ProbeSettings).backbone == "dinov2-base"
-        return extracted(
-            self.graph, f"models/{Probe.name}", self.extractor(), 6e-6 if is_base else 2e-6
-        )
+        return extracted(graph, f"models/{Probe.name}", self.extractor(), 6e-6 if is_base else 2e-6)
 
     @classmethod
     def methods(cls, data: DatasetResults, name: str) -> Iterator[str]:

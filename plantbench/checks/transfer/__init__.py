@@ -1,0 +1,1 @@
+"""Does the score hold on another data set, or at sites that were held out?"""

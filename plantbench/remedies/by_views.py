@@ -1,0 +1,180 @@
+"""The remedy for a linear model of frozen features: it learns from other views of each plant."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import field, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from plantbench.core.frozen import (
+    DiscriminantHead,
+    Extractor,
+    Frozen,
+    HeadFit,
+    fitted_head,
+    vectors,
+)
+from plantbench.core.graph import Fold, Graph
+from plantbench.core.labels import Truth
+from plantbench.core.plants import Plants
+from plantbench.core.predictor import Predictions
+from plantbench.core.results import DatasetResults
+from plantbench.core.shards import Shard, Shards, gathered
+from plantbench.core.split import Split
+from plantbench.core.view import View
+from plantbench.core.words import Citation
+from plantbench.data.columns import values_of
+from plantbench.data.dataset import LARGEST_INPUT
+from plantbench.data.preprocess import at_most, framed
+from plantbench.engine.result import Arrays
+from plantbench.engine.task import Task, gpu_step, step
+from plantbench.remedies.diagnosis import diagnosis_of
+from plantbench.remedies.remedied import Chosen, Remedied
+from plantbench.stats.heads import INNER_FOLDS
+from plantbench.stats.invariant import Examples, Recipe, fit_invariant
+
+AS_IT_IS, ELSEWHERE, CLOSER, RETAKEN, CLOSER_RETAKEN = EVERY_VIEW = tuple(range(5))
+SAME_CAMERA = (AS_IT_IS, ELSEWHERE, CLOSER)
+GENTLE, FIRM = (1, 8), 24  # strengths. Any loss favours one too weak to undo a real shortcut
+AT_ONCE = 16  # images
+HEINZE_DEML = Citation(
+    "Heinze-Deml and Meinshausen 2021",
+    "Heinze-Deml C, Meinshausen N (2021). Conditional variance penalties and domain shift "
+    "robustness. Machine Learning 110:303-348.",
+)
+
+
+@gpu_step
+def varied(
+    view: View, plants: Plants, as_they_are: Shard, extractor: Extractor, pad: bool, seed: int
+) -> Shard:
+    """(images, views, features). An image with no background is all plant."""
+    from plantbench.data.variations import variations
+
+    def views_of(i: int) -> list[np.ndarray]:
+        image = at_most(view.image(i), min(LARGEST_INPUT, 2 * max(extractor.shape)))
+        plant = np.ones(image.shape[:2], dtype=bool)
+        if plants.are_known(view.index[[i]]):
+            plant = framed(plants.mask(view.row(i)), plant.shape)
+        made = variations(image, plant, np.random.default_rng([seed, view.row(i)]))
+        return [framed(each, extractor.shape, pad) for each in made]
+
+    found = []
+    for start in range(0, len(view), AT_ONCE):
+        images = [each for i in range(len(view))[start : start + AT_ONCE] for each in views_of(i)]
+        found.append(vectors(extractor.features(np.array(images))))
+    others = np.concatenate(found).reshape(len(view), len(EVERY_VIEW) - 1, -1)
+    values = np.concatenate([vectors(as_they_are.values)[:, None], others], axis=1)
+    return Shard(index=view.index, values=values.astype(np.float32))
+
+
+class InvariantHead(DiscriminantHead):
+    background: bool
+    cues: dict[str, list[float]]
+    misleads: np.ndarray
+    site: Sequence[int] = field(repr=False)  # for each image
+
+    def inputs(self, values: np.ndarray) -> np.ndarray:
+        return values
+
+    def joined_by(self, count: int) -> Self:
+        site = [*self.site, *[max(self.site) + 1] * count]
+        return replace(self, site=site, misleads=np.pad(self.misleads, (0, count)))
+
+    def _candidates(self) -> tuple[list[Recipe], list[int]]:
+        """The recipes, and the views to judge them on: those that lack the shortcut."""
+        if self.cues:
+            return [Recipe(EVERY_VIEW, FIRM)], [RETAKEN]
+        if self.background:
+            return [Recipe(SAME_CAMERA, FIRM), Recipe(EVERY_VIEW, FIRM)], [ELSEWHERE, RETAKEN]
+        gentle = [Recipe(views, each) for views in (SAME_CAMERA, EVERY_VIEW) for each in GENTLE]
+        return [Recipe((AS_IT_IS,), 0), *gentle], [AS_IT_IS]
+
+    def chosen(
+        self, x: np.ndarray, truth: Truth, train: np.ndarray, seed: int
+    ) -> tuple[Arrays, Chosen]:
+        site, misleads = np.array(self.site)[train], self.misleads[train]
+        known = Examples(x[train], truth.label[train], 2 * site + misleads)
+        units = site if len(set(site)) >= INNER_FOLDS else truth.group[train]
+        found, recipe = fit_invariant(known, units, truth.n_classes, seed, *self._candidates())
+        done = {
+            "other backgrounds and crops": ELSEWHERE in recipe.views,
+            "other cameras": RETAKEN in recipe.views,
+            "more weight where the shortcut misleads": misleads.any(),
+            "balanced sites": len(set(site)) > 1,
+        }
+        state, remedies = found._asdict(), [words for words in done if done[words]]
+        if not remedies:
+            state = DiscriminantHead().fit(vectors(x[:, AS_IT_IS]), truth, train, seed)
+        return state, Chosen(background=self.background, cues=list(self.cues), remedies=remedies)
+
+    def fit(self, x: np.ndarray, truth: Truth, train: np.ndarray, seed: int) -> Arrays:
+        return self.chosen(x, truth, train, seed)[0]
+
+    def decide(self, state: Arrays, x: np.ndarray) -> Predictions:
+        return super().decide(state, x[:, AS_IT_IS])
+
+
+@step
+def invariant_head(
+    kind: InvariantHead, features: Shards, truth: Truth, split: Split, balanced: bool, seed: int
+) -> HeadFit:
+    x = gathered(features, np.ones_like(split.train))
+    state, chosen = kind.chosen(x, truth, split.train, seed)
+    return replace(fitted_head(kind, state, x, truth, split, balanced), fitted=chosen)
+
+
+class ByViews(Remedied, Frozen):
+    """Once fitted it is a plain linear model, which needs no mask."""
+
+    @cached_property
+    def _frozen(self) -> Frozen:
+        assert isinstance(self.original, Frozen)
+        return self.original
+
+    def extractor(self) -> Extractor:
+        return self._frozen.extractor()
+
+    def features_in(self, graph: Graph) -> list[Shard]:
+        return self._frozen.features_in(graph)
+
+    def examples_in(self, graph: Graph) -> list[Shard]:
+        found, pad, seed = [], self.job.images.pad, self.graph.seed("views")
+        for number, own in enumerate(self.features_in(graph)):
+            view, path = graph.shard_views[number], f"models/{self.name}/views/{number}"
+            task = graph.task(varied, path, len(view.index) * 0.15)
+            found.append(task(view, graph.plants, own, self.extractor(), pad, seed).result)
+        return found
+
+    @cached_property
+    def _sites(self) -> list[int]:
+        if not (column := self.job.balanced_column):
+            return [0] * self.graph.n_images
+        return np.unique(values_of(self.graph.dataset, column), return_inverse=True)[1].tolist()
+
+    def learner(self, fold: Fold) -> InvariantHead:
+        found = diagnosis_of(self.graph, fold)
+        return InvariantHead(found.background, found.levels, found.misleads, self._sites)
+
+    def fit(self, fold: Fold) -> Task[HeadFit]:
+        kind, graph = self.learner(fold), self.graph
+        task = graph.task(invariant_head, fold.path(self.name), 2 + graph.n_images * 0.003)
+        balanced = fold.rules.is_balanced
+        return task(
+            kind, self.examples_in(graph), graph.truth, fold.split, balanced, self.seed(fold)
+        )
+
+    @classmethod
+    def methods(cls, data: DatasetResults, name: str) -> Iterator[str]:
+        yield from super().methods(data, name)
+        column = data.job.balanced_column
+        sites = (
+            f' Within a class, each value of "{column}" counted about the same.' if column else ""
+        )
+        yield (
+            f"“{data.title(name)}” could also learn from four views of each training image, with "
+            "made-up backgrounds, crops and cameras, and was penalised for differences between "
+            f"them ({HEINZE_DEML}). Tests of the training images and inner folds chose the views. "
+            f"Images on which a shortcut misled got more weight.{sites}"
+        )

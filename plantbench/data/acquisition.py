@@ -17,6 +17,7 @@ from plantbench.data.masks import widened
 
 FINE, COARSE = 0.5, 1.2  # pixels
 SHARPENINGS = (-3, -2, -1.4, -1, -0.7, -0.4, -0.2, 0, 0.3, 0.6, 1, 1.5, 2.2, 3)  # below 0, a blur
+SMOOTHINGS = (0.4, 0.5, 0.6, 0.7, 0.85, 1)  # pixels
 SECONDS_IN_A_DAY = 86400
 
 
@@ -119,6 +120,15 @@ def with_noise(rgb: np.ndarray, own: float, wanted: float, rng: np.random.Genera
     """Noise can be added, but not taken away."""
     added = np.sqrt(3 * max(0, wanted**2 - own**2))  # in each of three colours
     return _bytes(rgb + rng.normal(0, added, rgb.shape))
+
+
+def with_less_noise(rgb: np.ndarray, region: np.ndarray, wanted: float) -> np.ndarray:
+    """By the slightest blur that leaves no more than that."""
+    if noise(rgb, region) <= wanted:
+        return rgb
+    grey = _bytes(_grey(rgb))[..., None]
+    enough = (side for side in SMOOTHINGS if noise(sharpened(grey, -side), region) <= wanted)
+    return sharpened(rgb, -next(enough, SMOOTHINGS[-1]))
 
 
 def with_light(rgb: np.ndarray, own: np.ndarray, wanted: np.ndarray) -> np.ndarray:

@@ -38,6 +38,8 @@ class Removal(Record):
 
     def _evened(self, rgb: np.ndarray, plant: np.ndarray) -> np.ndarray:
         levels, clear = self.levels, acquisition.clear_of(plant)
+        if NOISE in levels:
+            rgb = acquisition.with_less_noise(rgb, clear, levels[NOISE][0])
         if SHARPNESS in levels:
             rgb = acquisition.with_sharpness(rgb, plant, levels[SHARPNESS][0])
         if LIGHT in levels:

@@ -18,6 +18,7 @@ from plantbench.models.background import backgrounds_in
 from plantbench.stats.shortcut import permutation_test
 
 SHUFFLES, ALPHA = 199, 0.01
+MOST_NOISE = 6  # levels of 255. More would drown the symptoms, so noisier images are smoothed
 
 
 class Diagnosis(Result):
@@ -27,7 +28,7 @@ class Diagnosis(Result):
 
 
 def _levels(found: Cues, label: np.ndarray) -> dict[str, list[float]]:
-    """Blur and noise can be added but not taken away, so the worst class sets the level.
+    """Blur and noise are easier to add than to take away, so the worst class sets the level.
 
     They are rounded, so that folds agree and share their work.
     """
@@ -43,7 +44,7 @@ def _levels(found: Cues, label: np.ndarray) -> dict[str, list[float]]:
     size = found.size / np.maximum(1, found.size.max(axis=1, keepdims=True) / LARGEST_INPUT)
     return {
         SHARPNESS: rounded(by_class(found.sharpness).min(axis=0), 0.05),
-        NOISE: rounded(by_class(found.noise).max(axis=0), 0.5),
+        NOISE: rounded(np.minimum(by_class(found.noise).max(axis=0), MOST_NOISE), 0.5),
         LIGHT: rounded(np.median(by_class(found.light), axis=0), 0.1),
         SIZE: rounded(by_class(size).min(axis=0), 1),
         JPEG: rounded(by_class(found.coarseness).max(axis=0), 1),

@@ -60,15 +60,15 @@ def fall_is(rng: Rng, answer: str, sites: int) -> bool:
 def answer_to_a_fall(rng: Rng, points: float) -> str:
     """From 90% on 600 images, to so much less on 150 others."""
 
-    def tested(count: int, accuracy: float) -> tuple[Truth, Evaluation]:
+    def tested(count: int, accuracy: float, folds: int) -> tuple[Truth, Evaluation]:
         label = np.arange(count) % 2
         predicted = np.where(rng.random(count) < accuracy, label, 1 - label)
-        stored = {"fold_of": 0 * label[None], "predicted": predicted[None]}
+        stored = {"fold_of": np.arange(count)[None] % folds, "predicted": predicted[None]}
         return Truth(label, np.arange(count)), Evaluation.stored_in(stored)
 
-    there, found = tested(150, 0.9 - points / 100)
+    there, found = tested(150, 0.9 - points / 100, folds=1)
     target = Target.stored_in(vars(there) | {"site": np.full(150, "")})
-    return fall(target, found, *tested(600, 0.9)).answer
+    return fall(target, found, *tested(600, 0.9, folds=5)).answer
 
 
 def graded(rng: Rng, groups: int, size: int, noise: float) -> tuple[np.ndarray, ...]:

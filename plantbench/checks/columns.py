@@ -12,6 +12,7 @@ from plantbench.core.experiment import Experiment
 from plantbench.core.labels import LabelFiles, Truth
 from plantbench.core.results import DatasetResults
 from plantbench.core.words import interval, listed, percent_within
+from plantbench.data.account import some_of
 from plantbench.data.classes import numbers_in
 from plantbench.data.columns import all_columns
 from plantbench.data.dataset import Dataset
@@ -37,6 +38,8 @@ class ColumnScore(TypedDict):
     tells: bool
     is_measurement: bool
     can_be_held_out: bool
+    may_be_group: bool  # none were given, and each of its many values has one class
+    confined: list[str]  # the classes that have just one of its values
 
 
 def _ranges(values: np.ndarray) -> np.ndarray | None:
@@ -57,6 +60,10 @@ def column_scores(data: Dataset, label: np.ndarray, group: np.ndarray) -> list[C
         is_measurement = LEAST_IMAGES * count > len(values)
         if (kinds := _ranges(values) if is_measurement else values) is None:
             continue
+        pairs = np.unique(
+            np.c_[label, np.unique(values, return_inverse=True)[1]][values != ""], axis=0
+        )
+        values_of_class = np.bincount(pairs[:, 0], minlength=len(data.classes))
         outcomes = predicted_by(kinds, label, group)
         at_least, _ = outcomes.score.bounds(SURE / len(columns))
         found.append(
@@ -67,6 +74,11 @@ def column_scores(data: Dataset, label: np.ndarray, group: np.ndarray) -> list[C
                 chance=outcomes.chance,
                 tells=bool(at_least > outcomes.chance),
                 is_measurement=is_measurement,
+                may_be_group=not (data.has_groups or is_measurement)
+                and len(pairs) == count > 2 * len(values_of_class),
+                confined=[]
+                if is_measurement
+                else np.array(data.classes)[values_of_class == 1].tolist(),
                 can_be_held_out=not is_measurement
                 and can_be_scored(site_folds(label, group, values, 5, 0), label, group),
             )
@@ -74,26 +86,34 @@ def column_scores(data: Dataset, label: np.ndarray, group: np.ndarray) -> list[C
     return sorted(found, key=lambda each: -each["score"][0])
 
 
-def advice(scores: Sequence[ColumnScore], held_out: Collection[str] = ()) -> Iterator[str]:
-    for each in (each for each in scores if each["tells"]):
-        name, (score, *bounds) = each["name"], each["score"]
-        said = (
+def _advice(column: ColumnScore, is_held_out: bool) -> Iterator[str]:
+    name, (score, *bounds) = column["name"], column["score"]
+    if column["tells"]:
+        yield (
             f"“{name}” alone predicts the label, with a balanced accuracy of {score:.1%} "
-            f"({interval(*bounds)}), where chance is {each['chance']:.1%}."
+            f"({interval(*bounds)}), where chance is {column['chance']:.1%}."
         )
-        if each["is_measurement"] or name in held_out:
+    if column["may_be_group"]:
+        yield f"Each “{name}” has one class. If it names the plant or the plot, call it `group`."
+    elif column["confined"]:
+        yield (
+            f"There is only one “{name}” for {some_of(column['confined'], 6)}. Unless that is just "
+            "another name for the class, no test on these images can tell the two apart."
+        )
+    if column["can_be_held_out"] and not is_held_out and (column["tells"] or column["confined"]):
+        yield (
+            "If it tells where, when or how an image was taken, random folds reward a model for "
+            f"recognising that: test with --hold-out {shlex.quote(name)}."
+        )
+
+
+def advice(scores: Sequence[ColumnScore], held_out: Collection[str] = ()) -> Iterator[str]:
+    others = []
+    for column in scores:
+        if said := " ".join(_advice(column, column["name"] in held_out)):
             yield said
-        elif each["can_be_held_out"]:
-            yield (
-                f"{said} If it tells where, when or how an image was taken, random folds reward a "
-                f"model for recognising that: test with --hold-out {shlex.quote(name)}."
-            )
-        else:
-            yield (
-                f"{said} If it isn't just another name for the class, no test on these images can "
-                "tell the two apart."
-            )
-    others = [each["name"] for each in scores if each["can_be_held_out"] and not each["tells"]]
+        elif column["can_be_held_out"]:
+            others.append(column["name"])
     if others and not held_out:
         yield (
             f"The label wasn't found to go with {listed([f'“{name}”' for name in others])}. To see "

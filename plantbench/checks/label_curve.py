@@ -16,6 +16,7 @@ from plantbench.core.experiment import Experiment
 from plantbench.core.frozen import Frozen, Head, fitted_head
 from plantbench.core.labels import Truth
 from plantbench.core.results import DatasetResults
+from plantbench.core.rows import empty
 from plantbench.core.settings import SettingsTable
 from plantbench.core.shards import Shards, gathered
 from plantbench.core.split import Split
@@ -44,6 +45,7 @@ class Taught(Result):
     """An image that wasn't tested has class −1."""
 
     predicted: Annotated[np.ndarray, "draw image"]
+    pool: Annotated[np.ndarray, "image"]  # those that were added or tested
     added: float  # of a class, on average
 
 
@@ -68,7 +70,10 @@ def taught(
     seed: int,
 ) -> Taught:
     """Fitted again with so many `test` images of each class, and tested on the rest."""
-    rows = np.flatnonzero(pool := test & (target.unscored == ""))
+    pool = test & (target.unscored == "")
+    if len(set(target.label[pool])) < 2:  # a model would only learn that this place is that class
+        pool = np.zeros_like(pool)
+    rows = np.flatnonzero(pool)
     predicted, added = np.full((DRAWS, len(test)), NEVER_TESTED), []
     x = np.concatenate(
         [gathered(known, np.ones_like(train), kind.inputs), gathered(new, pool, kind.inputs)]
@@ -83,7 +88,7 @@ def taught(
         state = kind.fit(x, both, split.train, seed)
         predicted[draw, rows[rest]] = fitted_head(kind, state, x, both, split, True).predicted
         added.append(chosen.sum() / len(set(label)))
-    return Taught(predicted=predicted, added=float(np.mean(added or 0)))
+    return Taught(predicted=predicted, pool=pool, added=float(np.mean(added or 0)))
 
 
 @step
@@ -92,8 +97,10 @@ def label_curve(
 ) -> Curve:
     """What was `found` is by count and fold. A count that adds few more images is left out."""
     label, unit = target.label, target.unit
-    scores = {0: with_none.outcomes(Truth(label, unit), balanced=True).score}
-    added = [0.0]
+    if not (pool := np.any([each.pool for each in found[0]], axis=0)).any():
+        return empty(Curve, measures={})
+    before = with_none.outcomes(Truth(label, unit), balanced=True)
+    scores, added = {0: before.score_among(pool)}, [0.0]
     for count, folds in zip(counts, found, strict=True):
         mean = np.mean([each.added for each in folds if each.added] or 0)
         if mean > max(added[-1], count / 2):
@@ -115,7 +122,7 @@ def _curve(model: Frozen, transfer: Transfer, counts: list[int]) -> Task[Curve]:
     for count in counts:
         folds = []
         for fold, split in zip(transfer.folds, transfer.splits, strict=True):
-            path = fold.path(model.name, "taught", transfer.protocol, str(count))
+            path = fold.path(model.name, "taught", str(count))
             task = graph.task(taught, path, DRAWS * (1 + graph.n_images * 0.001))
             learner, train, seed = model.learner(fold), fold.split.train, graph.seed("labelled")
             folds.append(
@@ -175,6 +182,11 @@ class LabelCurve(Check):
     def section(self, data: DatasetResults) -> Iterator[Block]:
         for protocol in data.transfers:
             if not (curves := _curves(data, protocol)):
+                if data.of(Curve, protocol):
+                    yield Paragraph(
+                        f"What labelling would gain {data.conditions(protocol)} is unknown. That "
+                        "needs two classes in one place, each in enough groups to add and to test."
+                    )
                 continue
             added = next(iter(curves.values())).added
             rows = [

@@ -1,6 +1,6 @@
 """When the labels are numbers, like severity scores: how far off is a model?"""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from plantbench.core.blocks import Block, Heading, NamedTable, Paragraph, Table
 from plantbench.core.check import Check
 from plantbench.core.evaluation import Evaluation, Measured
 from plantbench.core.experiment import Experiment
-from plantbench.core.labels import Labels
+from plantbench.core.labels import Truth
 from plantbench.core.results import DatasetResults
 from plantbench.data.classes import numbers_in
 from plantbench.engine.task import Task, step
@@ -23,17 +23,16 @@ class Nearness(Measured):
 
 
 @step
-def nearness(labels: Labels, scores: Evaluation, units: np.ndarray | None) -> Nearness:
-    """The `units` are independent, and by default the groups."""
-    classes, label, predicted = labels.class_, labels.label, scores.predicted
-    used = np.union1d(label[(predicted >= 0).any(axis=0)], predicted[predicted >= 0])
-    values, grades = np.full((2, len(classes)), np.nan)
-    values[used] = numbers_in(classes[used])
-    grades[used] = np.unique(values[used], return_inverse=True)[1]
+def nearness(classes: Sequence[str], truth: Truth, scores: Evaluation) -> Nearness:
+    """The `classes` are those of training. No image of any other is scored."""
+    values, predicted = numbers_in(classes), scores.predicted
+    assert values is not None
+    label, grades = np.minimum(truth.label, len(classes) - 1), 1.0 * np.arange(len(classes))
     figures: dict[str, float] = {}
     for name, measure, scale in [(ERROR, absolute_error, values), (KAPPA, weighted_kappa, grades)]:
         named = np.where(predicted >= 0, scale[predicted], np.nan)
-        value, low, high = measure(scale[label], named, labels.group if units is None else units)
+        value, low, high = measure(scale[label], named, truth.group)
+        high = min(high, np.ptp(scale))  # which no error, and no kappa, can pass
         figures |= {name: value, f"{name}_low": low, f"{name}_high": high}
     return Nearness(measures=figures)
 
@@ -54,10 +53,11 @@ class OrderedLabels(Check):
         for model in experiment.models.values():
             for protocol in graph.protocols:
                 task = model.finding(nearness, protocol=protocol)
-                yield task(graph.labels.result, model.evaluation(protocol).result, None)
+                yield task(graph.classes, graph.truth, model.evaluation(protocol).result)
             for transfer in experiment.transfers:
-                target, task = transfer.target, model.finding(nearness, protocol=transfer.protocol)
-                yield task(target.result, transfer.evaluation(model).result, target.result.unit)
+                target, scores = transfer.target.result, transfer.evaluation(model).result
+                task = model.finding(nearness, protocol=transfer.protocol)
+                yield task(graph.classes, Truth(target.label, target.unit), scores)
 
     def findings(self, data: DatasetResults) -> Iterator[str]:
         main = data.protocols[0]

@@ -25,6 +25,7 @@ from plantbench.engine.task import needed_by, parts_of
 from plantbench.errors import InputError, TasksFailed, suggestion
 from plantbench.models.latent.embedding import pick
 from plantbench.models.majority import Majority
+from plantbench.remedies.by_views import ByViews, sites_hash
 from plantbench.studies.job import Job, stored_job
 from plantbench.studies.plan import Plan, plugin_versions
 
@@ -167,7 +168,11 @@ def refitted(
         data = replace(
             _training_data(source, job.settings, about), depth=run_depth(status, dataset)
         )
-        only = {"models": [model], "hold_out": [], "balance": job.settings.balanced_column}
+        only: dict[str, object] = {"models": [model], "hold_out": [], "balance": None}
+        if issubclass(job.kind(model), ByViews):
+            only["balance"] = column = job.settings.balanced_column
+            if sites_hash(data, job.settings) != about["sites_hash"]:
+                raise InputError(f"{column!r} has changed in {data.root}. Run it again.")
         alone = replace(job, settings=job.settings.model_copy(update=only))
         store.save(key, _fit(folder, status, alone, data, dataset, cluster), {})
 

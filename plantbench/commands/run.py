@@ -156,8 +156,8 @@ def _datasets(
     for path in paths:
         data = load_dataset(path, settings.image_types, settings.ignore)
         name = as_name(data.name)
-        if name in datasets:
-            raise InputError(f"{sources[name]} and {path} have the same name.")
+        for other in (each for each in datasets if each.casefold() == name.casefold()):
+            raise InputError(f"{sources[other]} and {path} have the same name.")
         datasets[name], sources[name] = data, str(Path(path).expanduser().resolve())
     return datasets, sources
 

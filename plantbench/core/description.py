@@ -11,6 +11,8 @@ class AccountOfReading(TypedDict):
 class AboutTransfer(TypedDict):
     name: str  # of the test set, or of the column that is held out
     is_column: bool
+    has_groups: bool  # whether any were given for the images that it tests
+    in_parts: bool  # whether a value's groups are tested a part at a time
     shared_groups: int  # whose names are in both sets
 
 
@@ -27,6 +29,7 @@ class AboutDataset(TypedDict):
     has_backbone: NotRequired[bool]  # to find plants with
     has_groups: NotRequired[bool]
     transfers: NotRequired[dict[str, AboutTransfer]]  # by protocol
+    sites_hash: NotRequired[str]  # of the column that a remedy balances over
     lone_classes: list[str]
     folds: int
     own_split: bool

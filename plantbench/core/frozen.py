@@ -1,6 +1,6 @@
 """Models that put a small classifier, the head, on features that nothing here has fitted."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cached_property
 from typing import Annotated, ClassVar, Self
 
@@ -112,11 +112,9 @@ def head(
 
 
 @step
-def head_elsewhere(
-    kind: Head, state: Arrays, lift: np.ndarray | None, features: Shards, count: int
-) -> Fit:
+def head_elsewhere(kind: Head, fit: HeadFit, features: Shards, count: int) -> Fit:
     x = gathered(features, np.ones(count, dtype=bool), vectors)
-    return Fit.of(kind.decide(state, x).lifted(lift))
+    return replace(Fit.of(kind.decide(fit.state, x).lifted(fit.lift)), fitted=fit.fitted)
 
 
 def extracted(graph: Graph, home: str, extractor: Extractor, pixel_seconds: float) -> list[Shard]:
@@ -181,7 +179,7 @@ class Frozen(Model):
 
     def tested_on(self, other: Graph, fold: Fold) -> Task[Fit]:
         fit, task = self.fit(fold).result, other.task(head_elsewhere, fold.path(self.name))
-        return task(self.head(), fit.state, fit.lift, self.features_in(other), other.n_images)
+        return task(self.head(), fit, self.features_in(other), other.n_images)
 
     def predictor(self, fold: Fold) -> FrozenPredictor:
         fit = self.fit(fold).result

@@ -25,6 +25,9 @@ Some = Annotated[
     BeforeValidator(lambda v: [v] if isinstance(v, str) else v),
     AfterValidator(lambda v: list(dict.fromkeys(v))),
 ]
+Columns = Annotated[
+    Some, AfterValidator(lambda v: list({x.strip().lower(): x for x in v}.values()))
+]
 Language = Literal["python", "r"]
 MethodOptions = dict[str, dict[str, float]]  # by attribution method
 
@@ -163,7 +166,7 @@ class JobSettings(Settings):
     protocols: Names = Field(default_factory=lambda: ["strict"])
     protocol: dict[Name, Protocol] = Field(default_factory=dict)
     test: Some = Field(default_factory=list)
-    hold_out: Some = Field(default_factory=list)
+    hold_out: Columns = Field(default_factory=list)
     remedy: Some = Field(default_factory=list)
     balance: str | None = None
     engine: Language | None = None

@@ -12,6 +12,7 @@ from plantbench.core.graph import COPY_SECONDS, Fold, Graph
 from plantbench.core.labels import LabelFiles, Labels
 from plantbench.core.model import Model
 from plantbench.core.predictor import Fit
+from plantbench.core.settings import Protocol
 from plantbench.core.split import Folds, Split
 from plantbench.core.target import COPY, NEW_CLASS, NO_VALUE, Target, target_path, transferred
 from plantbench.core.view import View
@@ -31,6 +32,11 @@ class Transfer:
     protocol: str
     graph: Graph  # of the images that it tests
     tests_one_site_at_a_time = True
+
+    @property
+    def rules(self) -> Protocol:
+        """Strict, with the engine of the test that it is set beside."""
+        return Protocol(engine=self.graph.protocols[self.graph.main_protocol].engine)
 
     @cached_property
     def folds(self) -> list[Fold]:
@@ -103,7 +109,8 @@ class TestSet(Transfer):
 
     @cached_property
     def folds(self) -> list[Fold]:
-        return [self.training.everything]
+        home = f"protocols/{self.protocol}/{{}}/fit"
+        return [self.training.everything._replace(rules=self.rules, home=home)]
 
     @cached_property
     def splits(self) -> list[Split]:
@@ -129,6 +136,8 @@ class TestSet(Transfer):
         return AboutTransfer(
             name=self.name,
             is_column=False,
+            has_groups=test.has_groups,
+            in_parts=False,
             shared_groups=len(shared) if training.has_groups and test.has_groups else 0,
         )
 
@@ -179,7 +188,7 @@ class HoldOut(Transfer):
     def folds(self) -> list[Fold]:
         task = self.graph.task(held_out_sites, f"splits/{self.protocol}")
         splitting = task(self.sites, self.graph.labels.result)
-        return self.graph.folds_of(splitting, max(self.sites.fold) + 1, self.protocol)
+        return self.graph.folds_of(splitting, max(self.sites.fold) + 1, self.protocol, self.rules)
 
     @cached_property
     def splits(self) -> list[Split]:
@@ -194,4 +203,13 @@ class HoldOut(Transfer):
         return model.fit(fold)
 
     def about(self) -> AboutTransfer:
-        return AboutTransfer(name=self.column, is_column=True, shared_groups=0)
+        turns = {
+            pair for pair in zip(self.sites.block, self.sites.fold, strict=True) if pair[1] >= 0
+        }
+        return AboutTransfer(
+            name=self.column,
+            is_column=True,
+            has_groups=self.graph.dataset.has_groups,
+            in_parts=len(turns) > len({block for block, _ in turns}),
+            shared_groups=0,
+        )

@@ -122,13 +122,13 @@ def with_noise(rgb: np.ndarray, own: float, wanted: float, rng: np.random.Genera
     return _bytes(rgb + rng.normal(0, added, rgb.shape))
 
 
-def with_less_noise(rgb: np.ndarray, region: np.ndarray, wanted: float) -> np.ndarray:
-    """By the slightest blur that leaves no more than that."""
-    if noise(rgb, region) <= wanted:
-        return rgb
-    grey = _bytes(_grey(rgb))[..., None]
-    enough = (side for side in SMOOTHINGS if noise(sharpened(grey, -side), region) <= wanted)
-    return sharpened(rgb, -next(enough, SMOOTHINGS[-1]))
+def smoothed(rgb: np.ndarray, share: float) -> np.ndarray:
+    """By the slightest blur that leaves at most this share of white `noise`."""
+    response = np.pad([1.0, -2, 1], 8)
+    for side in SMOOTHINGS:
+        if np.sum(ndimage.gaussian_filter1d(response, side) ** 2) <= share * np.sum(response**2):
+            break
+    return sharpened(rgb, -side)
 
 
 def with_light(rgb: np.ndarray, own: np.ndarray, wanted: np.ndarray) -> np.ndarray:

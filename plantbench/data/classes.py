@@ -8,7 +8,8 @@ from difflib import SequenceMatcher
 import numpy as np
 
 NUMBER = re.compile(r"([-+]?\d+(?:[.,]\d+)?) ?%?")
-ALIKE = 0.85  # the share of their letters that two spellings of one name have in common
+ALIKE, WORDS_ALIKE = 0.85, 0.75  # the share of letters that two spellings have in common
+MEANINGFUL = re.compile(r"\d+|\b(?:un|non|not)")  # few letters, which make another class
 FEW = 10  # classes
 
 
@@ -38,13 +39,20 @@ def plain(name: str) -> str:
     return re.sub(r"(?<=[^\W_])[\s_-]+(?=[^\W_])", " ", name)
 
 
+def _likeness(a: str, b: str) -> float:
+    return SequenceMatcher(None, a, b).ratio()
+
+
 def are_alike(first: str, second: str) -> bool:
     """Whether they may be two spellings of one name, like "gray spot" and "GreySpot"."""
     if (values := numbers_in([first, second])) is not None:
         return bool(values[0] == values[1])
-    a, b = (re.sub(r"[\W_]", "", plain(name)) for name in (first, second))
-    has_same_digits = re.findall(r"\d+", a) == re.findall(r"\d+", b)
-    return has_same_digits and SequenceMatcher(None, a, b).ratio() >= ALIKE
+    words = [re.findall(r"[^\W_]+", plain(name)) for name in (first, second)]
+    a, b = map("".join, words)
+    if MEANINGFUL.findall(plain(first)) != MEANINGFUL.findall(plain(second)) and a != b:
+        return False
+    pairs = zip(*words, strict=True) if len(words[0]) == len(words[1]) else ()
+    return _likeness(a, b) >= ALIKE and all(_likeness(*pair) >= WORDS_ALIKE for pair in pairs)
 
 
 def too_many(labels: Sequence[str]) -> str | None:

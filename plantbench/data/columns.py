@@ -14,22 +14,27 @@ from plantbench.data.tables import NOTHING, SPREADSHEET_ERROR
 from plantbench.errors import InputError, suggestion
 
 DAY, CAMERA = "day", "camera"
-MOMENT = re.compile(r"(\d{4}([-:/])\d\d\2\d\d)([ T]\d\d?:\d\d.*)?")
+DAYS = (DAY, "date")
+TIME_OF_DAY = re.compile(
+    r"(?i)(?<=\d)(T|,? +)\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([AP]M|Z|UTC|[-+][\d:]+)?$"
+)
+SERIAL_DAY = re.compile(r"([345]\d{4})([.,]\d+)?")  # as a spreadsheet counts them, from 1982
+UNKNOWN = {*NOTHING, "?", "unknown"} - {"none"}  # which may be a treatment
 LEAST_KNOWN = 0.5  # of the images
 
 
-def _tidy(cell: str) -> str:
-    """A moment counts as its day. "None" is a value, such as a treatment."""
-    if SPREADSHEET_ERROR.fullmatch(cell) or cell.lower() in set(NOTHING) - {"none"}:
-        return ""
-    moment = MOMENT.fullmatch(cell)
-    return moment[1].replace(moment[2], "-") if moment else cell
+def _tidy(cells: list[str]) -> np.ndarray:
+    """A moment counts as its day, however that is written."""
+    cells = ["" if SPREADSHEET_ERROR.fullmatch(x) or x.lower() in UNKNOWN else x for x in cells]
+    if all(SERIAL_DAY.fullmatch(cell) for cell in cells if cell):
+        return np.array([cell[:5] for cell in cells])
+    return np.array([TIME_OF_DAY.sub("", cell) for cell in cells])
 
 
 def _of_table(data: Dataset) -> dict[str, np.ndarray]:
     rows = [dict(sample.others, author=sample.author) for sample in data.samples]
     names = dict.fromkeys(name for row in rows for name in row)
-    columns = {name: np.array([_tidy(row.get(name, "")) for row in rows]) for name in names}
+    columns = {name: _tidy([row.get(name, "") for row in rows]) for name in names}
     return {name: values for name, values in columns.items() if (values != "").any()}
 
 
@@ -57,9 +62,10 @@ def values_of(data: Dataset, name: str) -> np.ndarray:
     table, key = _of_table(data), name.strip().lower()
     if data.has_groups:
         table["group"] = np.array(data.column("group"))
-    if key in table:
-        return table[key]
-    if key in (DAY, "date", CAMERA):
+    for spelling in (key, *DAYS) if key in DAYS else (key,):
+        if spelling in table:
+            return table[spelling]
+    if key in (*DAYS, CAMERA):
         return _of_exif(data)[CAMERA if key == CAMERA else DAY]
     known = [*dict.fromkeys([*table, DAY, CAMERA])]
     raise InputError(
@@ -89,7 +95,8 @@ def column_named(data: Dataset, name: str) -> np.ndarray:
         )
     spellings: dict[str, str] = {}
     for value in distinct:
-        if (first := spellings.setdefault(plain(value), value)) != value:
+        spelling = re.sub(r"(?<=[^\W\d]) (?=\w)", "", plain(value))  # "plot 1" is "plot1"
+        if (first := spellings.setdefault(spelling, value)) != value:
             raise InputError(
                 f"In {data.root}, {name!r} is both {first!r} and {value!r}. Spell it one way."
             )

@@ -1,6 +1,7 @@
 """The remedy for any other model: the shortcut is taken out of every image that it is shown."""
 
 import zlib
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -17,13 +18,16 @@ from plantbench.core.plants import Plants
 from plantbench.core.predictor import Fit, Predictions, Predictor
 from plantbench.core.results import DatasetResults
 from plantbench.core.view import Photo, Transform
+from plantbench.core.words import listed
 from plantbench.data import acquisition, backgrounds
 from plantbench.data.dataset import LARGEST_INPUT
 from plantbench.data.preprocess import at_most, framed
 from plantbench.engine.task import Task, step
 from plantbench.plumbing.record import Record
 from plantbench.remedies.diagnosis import diagnosis_of
-from plantbench.remedies.remedied import Chosen, Remedied
+from plantbench.remedies.remedied import Chosen, Remedied, choices_of
+
+MOST_NOISE = 6  # levels of 255. Adding more would drown the symptoms
 
 
 class Removal(Record):
@@ -38,8 +42,6 @@ class Removal(Record):
 
     def _evened(self, rgb: np.ndarray, plant: np.ndarray) -> np.ndarray:
         levels, clear = self.levels, acquisition.clear_of(plant)
-        if NOISE in levels:
-            rgb = acquisition.with_less_noise(rgb, clear, levels[NOISE][0])
         if SHARPNESS in levels:
             rgb = acquisition.with_sharpness(rgb, plant, levels[SHARPNESS][0])
         if LIGHT in levels:
@@ -47,8 +49,10 @@ class Removal(Record):
                 rgb, acquisition.light(rgb, clear), np.array(levels[LIGHT])
             )
         if NOISE in levels:
-            rng = np.random.default_rng(zlib.crc32(rgb.tobytes()))
-            rgb = acquisition.with_noise(rgb, acquisition.noise(rgb, clear), levels[NOISE][0], rng)
+            (wanted,), rng = levels[NOISE], np.random.default_rng(zlib.crc32(rgb.tobytes()))
+            if wanted > MOST_NOISE:  # all alike, or the blur would be a cue of its own
+                rgb, wanted = acquisition.smoothed(rgb, MOST_NOISE / wanted), MOST_NOISE
+            rgb = acquisition.with_noise(rgb, acquisition.noise(rgb, clear), wanted, rng)
         return rgb
 
     def applied(self, rgb: np.ndarray, plant: np.ndarray | None) -> np.ndarray:
@@ -107,7 +111,10 @@ def with_removal(fit: Fit, removal: Removal) -> Fit:
         remedies=[words for words in done if done[words]],
     )
     return Fit(
-        predicted=fit.predicted, probability=fit.probability, novelty=fit.novelty, fitted=chosen
+        predicted=fit.predicted,
+        probability=fit.probability,
+        novelty=fit.novelty,
+        fitted={**fit.fitted, "remedy": chosen},
     )
 
 
@@ -145,6 +152,10 @@ class ByRemoval(Remedied):
         task = self.graph.task(with_removal, fold.path(self.name))
         return task(self._model(fold).fit(fold).result, self._removal(fold))
 
+    def tested_on(self, other: Graph, fold: Fold) -> Task[Fit]:
+        task = other.task(with_removal, fold.path(self.name, "noted"))
+        return task(super().tested_on(other, fold).result, self._removal(fold))
+
     def predictor(self, fold: Fold) -> RemovingPredictor:
         graph, fitted = self.graph, self._model(fold).predictor(fold)
         return RemovingPredictor(fitted, self._removal(fold), graph.backbone, graph.working_shape)
@@ -152,8 +163,12 @@ class ByRemoval(Remedied):
     @classmethod
     def methods(cls, data: DatasetResults, name: str) -> Iterator[str]:
         yield from super().methods(data, name)
+        choices = choices_of(data, name)
+        counts = Counter(cue for each in choices for cue in each["cues"])
+        done = [f"{cue} was brought to one level (in {count})" for cue, count in counts.items()]
+        if count := sum(each["background"] for each in choices):
+            done.insert(0, f"the background was made grey (in {count})")
         yield (
-            f"For “{data.title(name)}”, whatever gave the label away in a fit's training images "
-            "was taken out of every image: the background was made grey, and sharpness, noise, "
-            "light, size or JPEG quality was brought to one level."
+            f"The {len(choices)} fits of “{data.title(name)}” each looked for shortcuts in their "
+            f"training images, and then {listed(done or ['nothing was changed'])}."
         )

@@ -20,13 +20,15 @@ from plantbench.core.labels import Truth
 from plantbench.core.plants import Plants
 from plantbench.core.predictor import Predictions
 from plantbench.core.results import DatasetResults
+from plantbench.core.settings import JobSettings
 from plantbench.core.shards import Shard, Shards, gathered
 from plantbench.core.split import Split
 from plantbench.core.view import View
 from plantbench.core.words import Citation
 from plantbench.data.columns import values_of
-from plantbench.data.dataset import LARGEST_INPUT
+from plantbench.data.dataset import LARGEST_INPUT, Dataset
 from plantbench.data.preprocess import at_most, framed
+from plantbench.engine.digest import digest
 from plantbench.engine.result import Arrays
 from plantbench.engine.task import Task, gpu_step, step
 from plantbench.remedies.diagnosis import diagnosis_of
@@ -122,7 +124,18 @@ def invariant_head(
 ) -> HeadFit:
     x = gathered(features, np.ones_like(split.train))
     state, chosen = kind.chosen(x, truth, split.train, seed)
-    return replace(fitted_head(kind, state, x, truth, split, balanced), fitted=chosen)
+    return replace(fitted_head(kind, state, x, truth, split, balanced), fitted={"remedy": chosen})
+
+
+def _sites(data: Dataset, job: JobSettings) -> list[int]:
+    """Images with no value count as one more site."""
+    if not (column := job.balanced_column):
+        return [0] * len(data)
+    return np.unique(values_of(data, column), return_inverse=True)[1].tolist()
+
+
+def sites_hash(data: Dataset, job: JobSettings) -> str:
+    return digest(_sites(data, job))
 
 
 class ByViews(Remedied, Frozen):
@@ -148,14 +161,12 @@ class ByViews(Remedied, Frozen):
         return found
 
     @cached_property
-    def _sites(self) -> list[int]:
-        if not (column := self.job.balanced_column):
-            return [0] * self.graph.n_images
-        return np.unique(values_of(self.graph.dataset, column), return_inverse=True)[1].tolist()
+    def _site(self) -> list[int]:
+        return _sites(self.graph.dataset, self.job)
 
     def learner(self, fold: Fold) -> InvariantHead:
         found = diagnosis_of(self.graph, fold)
-        return InvariantHead(found.background, found.levels, found.misleads, self._sites)
+        return InvariantHead(found.background, found.levels, found.misleads, self._site)
 
     def fit(self, fold: Fold) -> Task[HeadFit]:
         kind, graph = self.learner(fold), self.graph
@@ -176,5 +187,5 @@ class ByViews(Remedied, Frozen):
             f"“{data.title(name)}” could also learn from four views of each training image, with "
             "made-up backgrounds, crops and cameras, and was penalised for differences between "
             f"them ({HEINZE_DEML}). Tests of the training images and inner folds chose the views. "
-            f"Images on which a shortcut misled got more weight.{sites}"
+            f"If a shortcut was found, images on which it misled got more weight.{sites}"
         )

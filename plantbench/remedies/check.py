@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import cast
 
 from plantbench.checks.cue_reliance.steps import CueFollowing
 from plantbench.checks.reliance.steps import SwapScores
@@ -12,7 +11,7 @@ from plantbench.core.evaluation import Evaluation
 from plantbench.core.results import DatasetResults
 from plantbench.core.settings import original_name
 from plantbench.core.words import listed, percent_within, points
-from plantbench.remedies.remedied import Chosen, Remedied
+from plantbench.remedies.remedied import Remedied, choices_of
 from plantbench.stats.outcomes import difference
 
 LOSSES = {
@@ -26,11 +25,6 @@ def _pairs(data: DatasetResults) -> Iterator[tuple[str, str]]:
     for name in scored:
         if issubclass(data.kinds[name], Remedied) and original_name(name) in scored:
             yield original_name(name), name
-
-
-def _choices(data: DatasetResults, model: str) -> list[Chosen]:
-    fitted = data.of(Evaluation, data.protocols[0])[model].fitted
-    return [cast(Chosen, fold) for repeat in fitted for fold in repeat]
 
 
 def _scores(data: DatasetResults, pair: tuple[str, str]) -> Iterator[tuple[str, str]]:
@@ -72,12 +66,13 @@ class Remedies(Check):
 
     def findings(self, data: DatasetResults) -> Iterator[str]:
         for pair in _pairs(data):
-            title, choices = data.title(pair[0]), _choices(data, pair[1])
+            title, protocols = data.title(pair[0]), dict(_scores(data, pair))
+            choices = choices_of(data, pair[1])
             if not any(each["remedies"] for each in choices):
-                yield f"Nothing was found to remedy in {title}, so the usual test scores it twice."
+                yield f"Nothing was found to remedy in {title}, so its twin is the same model."
                 continue
             changes = []
-            for protocol, where in _scores(data, pair):
+            for protocol, where in protocols.items():
                 before, after = (data.outcomes(protocol, model, balanced=True) for model in pair)
                 gain = difference(after, before)
                 changes.append(
@@ -91,15 +86,16 @@ class Remedies(Check):
                 said += (
                     f" Its loss with {words} goes from {100 * was[0]:.1f} to {points(*now)} points."
                 )
-            if any(each["background"] or each["cues"] for each in choices):
+            plain, remedied = (data.outcomes(data.protocols[0], x, True).score.value for x in pair)
+            if remedied < plain and any(each["background"] or each["cues"] for each in choices):
                 said += (
                     " The usual test rewards the shortcut, so don't choose between them by that."
                 )
-            yield f"{said} To label new images with it, give predict --model {pair[1]}."
+            yield f"{said} Its name for predict is {pair[1]}."
 
     def section(self, data: DatasetResults) -> Iterator[Block]:
         for pair in _pairs(data):
-            choices = _choices(data, pair[1])
+            choices = choices_of(data, pair[1], data.protocols[0])
             found = [["the background"] * each["background"] + each["cues"] for each in choices]
             yield Heading(f"What does the remedy do for {data.title(pair[0])}?")
             yield NamedTable(f"remedy-{pair[0]}", _table(data, pair))
@@ -108,6 +104,6 @@ class Remedies(Check):
                 "remedy from its training images alone. Shortcuts that they found: "
                 f"{_how_often(found)}. "
                 f"Remedies: {_how_often([each['remedies'] for each in choices])}. Where a shortcut "
-                "helps in the usual test, giving it up lowers that score, and the lower one is the "
-                "better guide to new conditions."
+                "helps in the usual test, giving it up lowers that score. Only a test in new "
+                "conditions shows whether the remedy helps there."
             )

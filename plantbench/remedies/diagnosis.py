@@ -18,7 +18,6 @@ from plantbench.models.background import backgrounds_in
 from plantbench.stats.shortcut import permutation_test
 
 SHUFFLES, ALPHA = 199, 0.01
-MOST_NOISE = 6  # levels of 255. More would drown the symptoms, so noisier images are smoothed
 
 
 class Diagnosis(Result):
@@ -44,7 +43,7 @@ def _levels(found: Cues, label: np.ndarray) -> dict[str, list[float]]:
     size = found.size / np.maximum(1, found.size.max(axis=1, keepdims=True) / LARGEST_INPUT)
     return {
         SHARPNESS: rounded(by_class(found.sharpness).min(axis=0), 0.05),
-        NOISE: rounded(np.minimum(by_class(found.noise).max(axis=0), MOST_NOISE), 0.5),
+        NOISE: rounded(by_class(found.noise).max(axis=0), 1),
         LIGHT: rounded(np.median(by_class(found.light), axis=0), 0.1),
         SIZE: rounded(by_class(size).min(axis=0), 1),
         JPEG: rounded(by_class(found.coarseness).max(axis=0), 1),
@@ -53,7 +52,12 @@ def _levels(found: Cues, label: np.ndarray) -> dict[str, list[float]]:
 
 @step
 def diagnosis(
-    backgrounds: Shards, cues: Sequence[Cues], truth: Truth, train: np.ndarray, seed: int
+    backgrounds: Shards,
+    cues: Sequence[Cues],
+    truth: Truth,
+    train: np.ndarray,
+    has_boxes: bool,
+    seed: int,
 ) -> Diagnosis:
     known, everyone = Truth(truth.label[train], truth.group[train]), np.ones(train.sum(), bool)
     permutations, found = Permutations(SHUFFLES, ALPHA, seed), Cues.in_order(cues)
@@ -81,8 +85,10 @@ def diagnosis(
         ).outcomes.predicted
         misleads[np.flatnonzero(train)[rows]] = np.mean(named != label, axis=0) > 0.5
     levels = _levels(found, known.label)
+    # A box doesn't show its file's size, so nothing could be brought to one.
+    evened = [cue for cue in of_cues.imitated if not (has_boxes and cue == SIZE)]
     return Diagnosis(
-        background=tells, levels={cue: levels[cue] for cue in of_cues.imitated}, misleads=misleads
+        background=tells, levels={cue: levels[cue] for cue in evened}, misleads=misleads
     )
 
 
@@ -90,5 +96,5 @@ def diagnosis_of(graph: Graph, fold: Fold) -> Diagnosis:
     home = fold.path("shortcuts offered")
     backgrounds = backgrounds_in(graph, home, graph, fold.split)
     task = graph.task(diagnosis, home, graph.n_images * SHUFFLES * 1e-5)
-    seed = graph.seed("diagnosis")
-    return task(backgrounds, cues_of(graph), graph.truth, fold.split.train, seed).result
+    has_boxes, seed = any(graph.dataset.column("box")), graph.seed("diagnosis")
+    return task(backgrounds, cues_of(graph), graph.truth, fold.split.train, has_boxes, seed).result

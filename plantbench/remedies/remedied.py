@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 from functools import cached_property
-from typing import ClassVar, TypedDict
+from typing import ClassVar, TypedDict, cast
 
+from plantbench.core.evaluation import Evaluation
 from plantbench.core.graph import Fold
 from plantbench.core.model import Model
 from plantbench.core.results import DatasetResults
@@ -16,6 +17,16 @@ class Chosen(TypedDict):
     background: bool
     cues: list[str]
     remedies: list[str]
+
+
+def choices_of(data: DatasetResults, model: str, *protocols: str) -> list[Chosen]:
+    """Of each fit under these protocols, or by default under any."""
+    found = (
+        data.of(Evaluation, each).get(model)
+        for each in protocols or [*data.protocols, *data.transfers]
+    )
+    fits = [fit for scores in found if scores for repeat in scores.fitted for fit in repeat]
+    return [cast(Chosen, fit["remedy"]) for fit in fits]
 
 
 class Remedied(Model):
@@ -37,10 +48,6 @@ class Remedied(Model):
     def made_of(self) -> list[str]:
         return self.original.made_of()
 
-    def try_out(self) -> None:
-        if self.original.name not in self.job.models:
-            self.original.try_out()
-
     def follows(self) -> list[str]:
         return self.original.follows()
 
@@ -50,3 +57,7 @@ class Remedied(Model):
     @classmethod
     def methods(cls, data: DatasetResults, name: str) -> Iterable[str]:
         return cls.kind.methods(data, original_name(name))
+
+    @classmethod
+    def caveats(cls, data: DatasetResults, name: str) -> Iterable[str]:
+        return cls.kind.caveats(data, name)

@@ -36,9 +36,7 @@ def _for_an_error(value: float, mean: Mean, least_error: float) -> Estimate:
 
 def absolute_error(truth: np.ndarray, named: np.ndarray, group: np.ndarray) -> Estimate:
     mean = _over_images(np.abs(named - truth), group)
-    return _for_an_error(
-        mean.value, mean, min(np.diff(np.unique(truth[np.isfinite(truth)])), default=1)
-    )
+    return _for_an_error(mean.value, mean, min(np.diff(np.unique(truth)), default=1))
 
 
 def weighted_kappa(truth: np.ndarray, named: np.ndarray, group: np.ndarray) -> Estimate:
@@ -47,7 +45,7 @@ def weighted_kappa(truth: np.ndarray, named: np.ndarray, group: np.ndarray) -> E
     of_truth = (true - np.nanmean(named)) ** 2 + np.nanvar(named)
     of_named = (named - np.nanmean(true)) ** 2 + np.nanvar(true)
     by_chance, squares = np.nanmean(of_truth), (named - true) ** 2
-    if by_chance == 0:
+    if np.nanvar(true) == 0:
         return Estimate(np.nan, np.nan, np.nan)
     ratio = float(np.nanmean(squares) / by_chance)
     influence = _over_images((squares - ratio * (of_truth + of_named)) / by_chance, group)

@@ -1,7 +1,7 @@
 """What one model got right, and how sure its score, its lead or its being the best is."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -46,13 +46,16 @@ class Outcomes:
         return bool(self.fold.max() > 0 or (tested != tested[0]).any())
 
     @property
-    def tries_every_class(self) -> bool:
-        """Whether each is tested, by fits that learned it. If not, a low score proves nothing."""
+    def classes_tried(self) -> np.ndarray:
+        """Those that are tested, and only by fits that learned them."""
         splits = [sides(row, number) for row in self.fold for number in range(row.max() + 1)]
-        is_tested = np.isin(self.label, self.label[(self.fold >= 0).any(axis=0)]).all()
-        return bool(is_tested) and all(
-            np.isin(self.label[test], self.label[train]).all() for train, test in splits
-        )
+        unlearned = [np.setdiff1d(self.label[test], self.label[train]) for train, test in splits]
+        return np.setdiff1d(self.label[(self.fold >= 0).any(axis=0)], np.concatenate(unlearned))
+
+    @property
+    def tries_every_class(self) -> bool:
+        """If not, a low score proves nothing."""
+        return len(self.classes_tried) == len(np.unique(self.label))
 
     @property
     def chance(self) -> float:
@@ -88,6 +91,14 @@ class Outcomes:
             overlap = of_images * OVERLAP_OF_IMAGES + (1 - of_images) * OVERLAP_OF_GROUPS
             images /= 1 + 4 * spread * overlap
         return Share(value, spread / self.with_training_luck(spread / images, self.earned))
+
+    def score_among(self, chosen: np.ndarray) -> Share:
+        """Of these images, some of which must have been tested."""
+        fold = np.where(chosen, self.fold, -1)
+        fold, predicted = (each[(fold >= 0).any(axis=1)] for each in (fold, self.predicted))
+        for row in fold:  # a fold may have none of them
+            row[row >= 0] = np.unique(row[row >= 0], return_inverse=True)[1]
+        return replace(self, fold=fold, predicted=predicted).score
 
 
 class Difference(NamedTuple):

@@ -128,8 +128,9 @@ def _settled(study: Study, values: dict[str, Any]) -> Job:
     if "remedy" not in values:  # the study's is only for models that run
         remedy = [name for name in remedy if name in settings.models]
     try:
-        unknown = [name for name in settings.models if original_name(name) not in known]
-        refuse_unknown("model", [*unknown, *remedy], known)
+        unknown = [name for name in settings.models if name not in known]
+        remedy = list(dict.fromkeys([*remedy, *map(original_name, unknown)]))
+        refuse_unknown("model", remedy, known)
     except ValueError as error:
         raise InputError(f"Bad settings: {error}") from None
     for name in catalogue.models.keys() & settings.model.keys():

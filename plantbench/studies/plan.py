@@ -17,7 +17,7 @@ from plantbench.engine.task import Task, with_dependencies
 from plantbench.plumbing.record import is_ours
 from plantbench.plumbing.strict_settings import validated
 from plantbench.r import bridge
-from plantbench.remedies.remedied import Remedied
+from plantbench.remedies.by_views import sites_hash
 from plantbench.studies.catalogue import blaming_plugins
 from plantbench.studies.job import Job
 from plantbench.studies.suitability import lone_classes, refuse_unsuitable, refuse_unsuitable_test
@@ -27,10 +27,7 @@ TELLING_FILES = 16  # whose hashes tell this data set from another
 
 def plugin_versions(job: Job) -> dict[str, str]:
     """Of the code of each model that isn't ours."""
-    kinds = {
-        name: kind.kind if issubclass(kind, Remedied) else kind for name, kind in job.models.items()
-    }
-    return {name: code.own_version(kind) for name, kind in kinds.items() if not is_ours(kind)}
+    return {name: code.own_version(kind) for name, kind in job.models.items() if not is_ours(kind)}
 
 
 def _transfers(graph: Graph, tests: Mapping[str, Dataset]) -> list[Transfer]:
@@ -132,6 +129,7 @@ class Plan:
             synthetic=data.synthetic,
             has_masks=any(sample.mask for sample in data.samples),
             transfers={each.protocol: each.about() for each in experiment.transfers},
+            sites_hash=sites_hash(data, self.settings),
             lone_classes=[] if own_split else lone_classes(data),
             folds=folds,
             own_split=own_split,

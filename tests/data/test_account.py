@@ -139,7 +139,7 @@ def test_a_table_called_labels_wins_and_the_account_says_what_it_used(days):
     assert (data.labels.tolist(), data.column("mask")) == (["a", "é"] * 2, [None] * 4)
     assert data.account.read == [
         "Read as a table, from labels.csv.",
-        "labels.csv: the columns file, Class, mask were used, and not site.",
+        "labels.csv: the columns file, Class, mask were used. Others, which no model sees: site.",
         "Its images were found in day0/, day1/.",
     ]
     assert data.account.passed_over == {

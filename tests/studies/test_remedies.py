@@ -88,12 +88,12 @@ def test_no_test_image_or_label_reaches_a_remedied_fit(tmp_path):
     table = pd.read_csv(data / "labels.csv").assign(site=np.arange(60) // 2 % 2)
     table.to_csv(data / "labels.csv", index=False)
     settings = SETTINGS | {"hold_out": "site"}
-    ends = ("final/places_remedied", "cleaned/final/remembers")
+    ends = ("test_new/places_remedied/fit", "test_new/remembers/fit")
     before = learned()
     for file in test.glob("*.png"):
         Image.open(file).point(lambda value: 255 - value).save(file)
     pd.read_csv(test / "labels.csv").assign(label="a").to_csv(test / "labels.csv", index=False)
-    assert sum(map(bool, before.values())) == 2
+    assert sum(map(bool, before.values())) == 3
     np.testing.assert_equal(learned(), before)
 
     ends = ("site/places_remedied/repeat0/fold0", "site/remembers/repeat0/fold0")
@@ -104,6 +104,36 @@ def test_no_test_image_or_label_reaches_a_remedied_fit(tmp_path):
     table.to_csv(data / "labels.csv", index=False)
     assert sum(map(bool, before.values())) == 3
     np.testing.assert_equal(learned(), before)
+
+    table.assign(site=np.arange(60) % 3).to_csv(data / "labels.csv", index=False)
+    with pytest.raises(pb.InputError, match="'site' has changed"):
+        pb.predict(tmp_path / "out", test, "places_remedied", maps=False)
+
+
+@pytest.mark.parametrize("cue", ["blur", "noise", "strong noise", "darker"])
+def test_evening_out_leaves_no_measure_of_the_cue_or_of_another(cue):
+    from plantbench.data import acquisition, artefacts
+    from plantbench.remedies.by_removal import Removal
+
+    def measures(image):
+        slopes, clear = acquisition.Slopes.of(image), acquisition.clear_of(leaf)
+        return {
+            "sharpness": [slopes.sharpness(slopes.outline(leaf))],
+            "noise": [acquisition.noise(image, clear)],
+            "exposure and white balance": acquisition.light(image, clear).tolist(),
+        }
+
+    rng, leaf = np.random.default_rng(0), np.hypot(*np.indices((160, 160)) - 80) < 50
+    clean = np.uint8(rng.normal(np.where(leaf[..., None], (50, 140, 60), 180), 1))
+    marked = artefacts.with_cue(clean, cue.split()[-1], 0)
+    if cue == "strong noise":
+        marked = acquisition.with_noise(clean, 0, 14, rng)
+    name = {"blur": "sharpness", "darker": "exposure and white balance"}.get(cue, "noise")
+    removal = Removal(False, {name: measures(marked)[name]})
+    first, second = (measures(removal.applied(image, leaf)) for image in (clean, marked))
+    assert measures(clean)[name] != pytest.approx(measures(marked)[name], abs=0.2)
+    for each, slack in zip(first, (0.03, 0.6, 0.03), strict=True):
+        assert first[each] == pytest.approx(second[each], abs=slack)
 
 
 def test_balancing_over_a_known_site_undoes_a_cue_that_no_view_imitates():
@@ -131,4 +161,5 @@ def test_the_audit_remedies_the_probe_whenever_that_runs():
     assert remedied("audit") == remedied("audit", models=["probe"]) == ["probe_remedied"]
     assert remedied("audit", models=["pca"]) == remedied("audit", remedy=[]) == []
     assert remedied("species") == []
+    assert "pca" in load_job("species", True, {"models": ["pca_remedied"]}).models
     assert remedied("factors", remedy="vgg16") == ["vgg16_remedied"]

@@ -10,6 +10,11 @@ from support import QUICK, ROOT, cli, result, set_options, tasks_of
 
 import plantbench as pb
 from plantbench.checks.columns import advice, column_scores
+from plantbench.checks.ordered_labels import nearness
+from plantbench.checks.transfer.steps import fall
+from plantbench.core.evaluation import Evaluation
+from plantbench.core.labels import Truth
+from plantbench.core.target import Target
 from plantbench.data.classes import are_alike, in_order
 from plantbench.data.columns import column_named
 from plantbench.data.dataset import Dataset, Sample
@@ -80,7 +85,7 @@ class TestTestSets:
         assert metrics.fall_low < metrics.fall < metrics.fall_high
         assert metrics.fall == pytest.approx(2 / 3)
         assert (metrics.worst_class, len(rows)) == (0, 90)
-        assert findings(tested)[0].startswith("On far, the balanced accuracy of colours falls")
+        assert findings(tested)[0].startswith("On far, colours&#39;s balanced accuracy falls")
         assert read(tested, "test_far", "majority")[0].balanced_accuracy == pytest.approx(1 / 3)
 
     def test_a_score_that_holds_is_said_to(self, tested):
@@ -90,22 +95,48 @@ class TestTestSets:
     def test_copies_and_classes_that_one_side_lacks_are_left_out_and_named(self, tested):
         rows, said = read(tested, "test_near")[2], " ".join(findings(tested))
         assert rows.image.tolist() == list(range(1, 80))
-        assert "copies of training images, and were left out: 0.png" in said
-        assert "7 images aren&#39;t scored on near" in said
-        assert "near has no image of c" in said
+        assert "copies of training images were left out of near (1): 0.png" in said
+        assert "Some images (7) aren&#39;t scored on near" in said
+        assert "near has no new image of c" in said
 
     def test_labelled_images_raise_a_score_that_fell(self, tested):
         metrics = read(tested, "test_far")[0]
         curve = [metrics[f"balanced_accuracy_with_{count}_labels"] for count in (0, 5, 10, 20)]
         assert curve[0] == pytest.approx(metrics.balanced_accuracy)
         assert curve[0] < 0.4 < 0.9 < curve[-1]
-        taught = result(tested, "final/colours/taught/test_far/10")
+        taught = result(tested, "protocols/test_far/colours/fit/taught/10")
         assert ((taught["predicted"] < 0).sum(axis=1) == 30).all()
 
     def test_predict_repeats_the_fall_and_needs_no_test_set(self, tested):
         shutil.move(tested.parent / "near", tested.parent / "gone")
         table = pb.predict(tested, tested.parent / "far/0.png", maps=False)
-        assert [each[:40] for each in table.attrs["warnings"]] == [findings(tested)[0][:40]]
+        assert [each[:40] for each in table.attrs["warnings"]] == [
+            "On far, colours's balanced accuracy fall"
+        ]
+
+
+@pytest.mark.parametrize(("wrong", "answer"), [(3, "unknown"), (2, "yes"), (-1, "unknown")])
+@pytest.mark.parametrize("fold_of_last", [-1, 0])
+def test_a_class_that_the_usual_test_cannot_score_hides_no_fall(fold_of_last, wrong, answer):
+    """Usually the last class is untested, or lies in one fold. Elsewhere, one may be `wrong`."""
+    image, label = np.arange(800), np.arange(800) // 200
+    usual = {
+        "fold_of": np.where(label == 3, fold_of_last, image % 5)[None],
+        "predicted": np.where(label == 3, 0, label)[None],
+    }
+    there = {"fold_of": 0 * image[None], "predicted": np.where(label == wrong, 0, label)[None]}
+    target = Target.stored_in({"label": label, "group": image, "site": np.full(800, "")})
+    found = fall(
+        target, Evaluation.stored_in(there), Truth(label, image), Evaluation.stored_in(usual)
+    )
+    assert (found.answer, found.compared) == (answer, [0, 1, 2])
+
+
+def test_kappa_counts_grades_that_a_test_set_lacks():
+    label = np.repeat([0, 1, 4], 20)
+    scores = Evaluation.stored_in({"predicted": np.where(np.arange(60) // 10 == 2, 4, label)[None]})
+    found = nearness(list("01234"), Truth(label, np.arange(60)), scores)
+    assert found.measures["weighted_kappa"] == pytest.approx(0.773, abs=1e-3)
 
 
 def test_a_changed_copy_is_left_out_of_a_test_set(field, tmp_path):
@@ -133,7 +164,7 @@ def test_held_out_sites_show_what_random_folds_hide(tmp_path):
     data = write(tmp_path / "data", [*rows, {"label": "a", "site": "NA", "green": 9, "batch": 0}])
     settings = SETTINGS | {"models": ["remembers"]}
     out = pb.run(
-        "species", data, tmp_path / "out", settings=settings, hold_out=["site", "Batch"]
+        "species", data, tmp_path / "out", settings=settings, hold_out=["site", "batch", "Batch"]
     ).out
     metrics, verdicts, tested = read(out, "hold_out_site", "remembers")
     assert (verdicts.score_falls, len(tested), tested.fold.nunique()) == ("yes", 180, 6)
@@ -141,7 +172,7 @@ def test_held_out_sites_show_what_random_folds_hide(tmp_path):
     assert read(out, "hold_out_Batch", "remembers")[1].score_falls != "yes"
     said = " ".join(findings(out))
     assert "no other site could teach their class: c" in said
-    assert "1 images have no site" in said
+    assert "Images with no site (1)" in said
     assert "data/protocols/hold_out_site/remembers/label_curve" in tasks_of(out)
 
 
@@ -215,6 +246,8 @@ def test_what_cannot_be_tested_is_refused_before_any_work(tmp_path, given, messa
         ("early_blight", "late_blight", False),
         ("variety 11", "variety 12", False),
         ("1.5", "15", False),
+        ("Potato___Early_blight", "Tomato___Early_blight", False),
+        ("leaf healthy", "leaf unhealthy", False),
     ],
 )
 def test_two_spellings_of_a_class_are_told_from_two_classes(first, second, alike):
@@ -227,7 +260,7 @@ def scores_of(leaves, label, **columns):
     cells = zip(
         *([(name, str(x)) for x in values] for name, values in columns.items()), strict=True
     )
-    samples = [Sample(file, "", "", others=others) for others in cells]
+    samples = [Sample(file, str(y), file, others=x) for x, y in zip(cells, label, strict=True)]
     found = column_scores(Dataset(leaves, samples), label, np.arange(len(label)))
     return {each["name"]: each for each in found}
 
@@ -243,6 +276,37 @@ def test_a_column_that_predicts_the_label_is_found_and_its_hold_out_suggested(le
     code, plot, area = advice(list(found.values()))
     assert ("another name" in code, "--hold-out 'my plot'" in plot) == (True, True)
     assert "--hold-out" not in code + area
+
+
+def test_a_class_of_one_site_and_a_column_of_plants_are_pointed_out(leaves):
+    label = np.arange(120) // 40
+    found = scores_of(
+        leaves, label, site=np.where(label, np.arange(120) % 2, 0), id=np.arange(120) // 4
+    )
+    plants, site = advice(list(found.values()))
+    assert ("call it `group`" in plants, "only one “site” for 0" in site) == (True, True)
+
+
+@pytest.mark.parametrize(
+    "form",
+    ["2024-06-0{}T0{}:30:00+02:00", "{}/6/24 {}:30 PM", "0{}.06.2024, 1{}:30:15", "4544{}.{}5"],
+)
+def test_a_moment_counts_as_its_day(form):
+    cells = [form.format(day, hour) for day in (1, 2) for hour in (1, 2, 3)]
+    days = column_named(Dataset(ROOT, [Sample("", "", "", others=[("t", x)]) for x in cells]), "t")
+    assert np.unique(days, return_inverse=True)[1].tolist() == [0, 0, 0, 1, 1, 1]
+
+
+def test_one_class_in_a_place_teaches_nothing_and_ranks_no_model(tmp_path):
+    lab, one = (
+        write(tmp_path / "lab", of("ab", 9)),
+        write(tmp_path / "one", of("a", 30, shift=50), 1),
+    )
+    settings = SETTINGS | {"models": ["colours", "remembers"]}
+    out = pb.run("species", lab, tmp_path / "out", settings=settings, test=one, workers=1).out
+    assert "balanced_accuracy_with_5_labels" not in read(out, "test_one")[0]
+    assert "recall of a falls" in findings(out)[0]
+    assert "accuracy on one" not in " ".join(findings(out))
 
 
 def test_columns_of_noise_are_not_said_to_tell(leaves):

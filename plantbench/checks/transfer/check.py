@@ -131,6 +131,8 @@ class Transfers(Check):
                     f"apart ({words.sites_in(data, protocol)} values), which were the units of the "
                     "score's interval."
                 )
+                if about["in_parts"]:
+                    yield "Since groups recurred, a third of them was tested at a time."
             else:
                 yield (
                     f"Models were also fitted to all of {data.name} and tested on "

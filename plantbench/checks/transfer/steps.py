@@ -1,6 +1,5 @@
 """A model's score after a transfer, beside its usual one."""
 
-from dataclasses import replace
 from typing import Annotated
 
 import numpy as np
@@ -10,7 +9,7 @@ from plantbench.core.labels import Truth
 from plantbench.core.target import Target
 from plantbench.core.verdict import EFFECT, Answer, flag
 from plantbench.engine.task import step
-from plantbench.stats.intervals import Share, fall_between
+from plantbench.stats.intervals import fall_between
 from plantbench.stats.outcomes import Outcomes
 
 SCORE_FALLS = "score_falls"
@@ -28,23 +27,13 @@ class Fall(Measured):
     by_site: Annotated[np.ndarray, "site figure"]
     class_: Annotated[np.ndarray, "class"]  # numbers
     by_class: Annotated[np.ndarray, "class figure"]
-    usual_by_class: Annotated[np.ndarray, "class"]
-
-
-def _among(outcomes: Outcomes, chosen: np.ndarray) -> Share | None:
-    fold = np.where(chosen, outcomes.fold, -1)
-    fold, predicted = (each[(fold >= 0).any(axis=1)] for each in (fold, outcomes.predicted))
-    if not len(fold):
-        return None
-    for row in fold:  # a fold may have none of these
-        row[row >= 0] = np.unique(row[row >= 0], return_inverse=True)[1]
-    return replace(outcomes, fold=fold, predicted=predicted).score
+    compared: list[int]  # those that the usual test, too, both learned and tested
 
 
 def _table(outcomes: Outcomes, kind: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The kinds that were scored, and for each its images, its score and that's interval."""
     kinds, counts = np.unique(kind[outcomes.fold[0] >= 0], return_counts=True)
-    shares = [share for each in kinds if (share := _among(outcomes, kind == each))]
+    shares = [outcomes.score_among(kind == each) for each in kinds]
     return kinds, np.column_stack([counts, [[each.value, *each.bounds()] for each in shares]])
 
 
@@ -60,20 +49,19 @@ def fall(target: Target, found: Evaluation, truth: Truth, usually: Evaluation) -
     there, usual = target.as_tested(found), usually.outcomes(truth, balanced=True)
     sites, by_site = _table(there, target.site)
     classes, by_class = _table(there, target.label)
-    recalls = [_among(usual, truth.label == each) for each in classes]
-    shared = [each for each, recall in zip(classes, recalls, strict=True) if recall]
-    before = _among(usual, np.isin(truth.label, shared))
-    after = _among(there, np.isin(target.label, shared))
+    shared = np.intersect1d(classes, usual.classes_tried)
 
     figures: dict[str, float] = {}
     answer: Answer = "unknown"
-    if before and after:
+    if len(shared):
+        before = usual.score_among(np.isin(truth.label, shared))
+        after = there.score_among(np.isin(target.label, shared))
         low, high = fall_between(before, after)
         figures = {"usual_balanced_accuracy": before.value, "fall": before.value - after.value}
         figures |= {"fall_low": low, "fall_high": high}
         if fall_between(before, after, SURE)[0] > 0:
             answer = "yes"
-        elif high < EFFECT:
+        elif high < EFFECT and len(shared) == len(classes):
             answer = "no"
     for name, table in [("worst_site", by_site), ("worst_class", by_class)]:
         if (row := worst_of(table)) is not None:
@@ -85,5 +73,5 @@ def fall(target: Target, found: Evaluation, truth: Truth, usually: Evaluation) -
         by_site=by_site,
         class_=classes,
         by_class=by_class,
-        usual_by_class=np.array([each.value if each else np.nan for each in recalls]),
+        compared=shared.tolist(),
     )

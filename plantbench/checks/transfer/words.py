@@ -30,25 +30,32 @@ def verdict(data: DatasetResults, protocol: str, model: str, found: Fall) -> Ver
         return Verdict(SCORE_FALLS, "unknown", start + summary, model, protocol)
 
     usual = f"{figures['usual_balanced_accuracy']:.1%}"
-    if len(found.class_) < len(data.classes):
+    if len(found.compared) < len(data.classes):
         usual += " on the same classes"
+    remedy = "More images in both tests would tell."
+    if untried := np.setdiff1d(found.class_, found.compared).tolist():
+        names = some_of([data.classes[each] for each in untried], 6)
+        there = figures["usual_balanced_accuracy"] - figures["fall"]
+        score = f"{there:.1%}, or {score} with {names}, which the usual test can't score"
+        remedy = "A usual test of every class would tell."
     if data.leaks(data.protocols[0]):
         usual += ", which is optimistic,"
     by = f"{points_within(figures['fall'], figures['fall_low'], figures['fall_high'])} points"
     by += f" at these {sites_in(data, protocol)} values" if about["is_column"] else ""
-    chance = f" Chance is {outcomes.chance:.1%}." if len(found.class_) > 1 else ""
-    summary = f"the balanced accuracy of {title} "
+    what, chance = "balanced accuracy", f" Chance is {outcomes.chance:.1%}."
+    if len(found.class_) == 1:
+        what, chance = f"recall of {data.classes[found.class_[0]]}", ""
+    summary = f"{title}'s {what} goes from its usual {usual} to {score}. "
     if found.answer == "yes":
-        summary += f"falls from its usual {usual} to {score}: a fall of {by}.{chance}"
+        summary = f"{title}'s {what} falls from its usual {usual} to {score}: by {by}.{chance}"
     elif found.answer == "no":
-        summary += (
-            f"goes from its usual {usual} to {score}. Its fall, of {by}, is surely under "
-            f"{100 * EFFECT:.0f} points."
-        )
+        summary += f"Any fall is under {100 * EFFECT:.0f} points: it is put at {by}."
     else:
+        summary += f"A fall can be neither shown nor ruled out: it is put at {by}. {remedy}"
+    if found.answer != "yes" and about["is_column"] and not about["has_groups"]:
         summary += (
-            f"goes from its usual {usual} to {score}. It is unknown whether that is a real fall: "
-            f"it is {by}. More images there would tell."
+            f" This assumes that no plant comes back with another {about['name']}. If any does, "
+            "add a `group` column."
         )
     return Verdict(SCORE_FALLS, found.answer, start + summary, model, protocol)
 
@@ -59,7 +66,7 @@ def worst(data: DatasetResults, protocol: str, found: Fall) -> Iterator[str]:
         (about["name"], found.site, found.by_site),
         ("class", classes[found.class_], found.by_class),
     ]:
-        if (row := worst_of(table)) is not None:
+        if (row := worst_of(table)) is not None and table[row, 1] < table[:, 1].max():
             images, score, *_ = table[row]
             parts.append(f"lowest {kind} is {names[row]}, with {score:.1%} on {images:.0f} images")
     if parts:
@@ -67,7 +74,11 @@ def worst(data: DatasetResults, protocol: str, found: Fall) -> Iterator[str]:
 
 
 def best_there(data: DatasetResults, protocol: str) -> Iterator[str]:
-    if len(models := data.contenders(protocol)) > 1:
+    """With one class, a model that names nothing else would win."""
+    if (
+        len(models := data.contenders(protocol)) > 1
+        and data.outcomes(protocol, models[0]).chance < 0.99
+    ):
         yield best(data, protocol, models, f"balanced accuracy {data.conditions(protocol)}")
 
 
@@ -77,24 +88,25 @@ def limits(data: DatasetResults, protocol: str) -> Iterator[str]:
     name, label = about["name"], target.class_[target.label]
     if count := np.sum(is_copy := target.unscored == COPY):
         yield (
-            f"{count} images of {name} seem to be copies of training images, and were left out: "
+            f"What seem to be copies of training images were left out of {name} ({count}): "
             f"{some_of(target.file[is_copy].tolist())}."
         )
     if count := np.sum(target.unscored == NO_VALUE):
-        yield f"{count} images have no {name}, and were neither trained on nor tested for that."
+        yield f"Images with no {name} ({count}) were neither trained on nor tested for that."
     if count := np.sum(is_new := target.unscored == NEW_CLASS):
         classes = some_of(sorted(set(label[is_new].tolist())), 6)
         why = f"no other {name} could teach" if about["is_column"] else "the training images lack"
         yield (
-            f"{count} images aren't scored {data.conditions(protocol)}, since {why} their class: "
-            f"{classes}."
+            f"Some images ({count}) aren't scored {data.conditions(protocol)}, since {why} their "
+            f"class: {classes}."
         )
-    if not about["is_column"] and (absent := [x for x in data.classes if x not in set(label)]):
-        yield f"{name} has no image of {some_of(absent, 6)}, so it says nothing of those."
+    scored = set(label[target.unscored == ""])
+    if not about["is_column"] and (absent := [x for x in data.classes if x not in scored]):
+        yield f"{name} has no new image of {some_of(absent, 6)}, so it says nothing of those."
     if about["shared_groups"]:
         yield (
-            f"{about['shared_groups']} groups have the same name in {name} and in {data.name}. If "
-            "they are the same plants, the scores there are too high."
+            f"Some groups ({about['shared_groups']}) have the same name in {name} and in "
+            f"{data.name}. If they are the same plants, the scores there are too high."
         )
     if about["is_column"] and sites_in(data, protocol) < FEW_SITES:
         values = listed(sorted(set(target.site[target.unscored == ""].tolist())))

@@ -95,7 +95,7 @@ def _samples(reading: Reading, file: str, alone: bool) -> list[Sample]:
     unused = [spelled for name, spelled in table.spelled.items() if name not in used]
     account.read.append(
         f"{file}: the columns {', '.join(table.spelled[name] for name in used)} were used"
-        + (f", and not {some_of(unused, 12)}." if unused else ".")
+        + (f". Others, which no model sees: {some_of(unused, 12)}." if unused else ".")
     )
     if by_authors and {sample.label for sample in samples} <= AUTHORS_CLASSES.keys():
         return [sample._replace(label=AUTHORS_CLASSES[sample.label]) for sample in samples]

@@ -45,3 +45,9 @@ def live_r():
         bridge.versions()
     except InputError as error:
         need(False, str(error))
+
+
+@pytest.fixture
+def undrawn(monkeypatch):
+    """For tests of verdicts and scores. Figures are still built, but saving them takes seconds."""
+    monkeypatch.setattr("plantbench.report.page.Files.figure", lambda *_: "")

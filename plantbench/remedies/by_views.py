@@ -33,7 +33,6 @@ from plantbench.engine.result import Arrays
 from plantbench.engine.task import Task, gpu_step, step
 from plantbench.remedies.diagnosis import diagnosis_of
 from plantbench.remedies.remedied import Chosen, Remedied
-from plantbench.stats.heads import INNER_FOLDS
 from plantbench.stats.invariant import Examples, Recipe, fit_invariant
 
 AS_IT_IS, ELSEWHERE, CLOSER, RETAKEN, CLOSER_RETAKEN = EVERY_VIEW = tuple(range(5))
@@ -98,8 +97,9 @@ class InvariantHead(DiscriminantHead):
     ) -> tuple[Arrays, Chosen]:
         site, misleads = np.array(self.site)[train], self.misleads[train]
         known = Examples(x[train], truth.label[train], 2 * site + misleads)
-        units = site if len(set(site)) >= INNER_FOLDS else truth.group[train]
-        found, recipe = fit_invariant(known, units, truth.n_classes, seed, *self._candidates())
+        # Inner folds by site would calibrate it to doubt, and so to name the commonest class.
+        group = truth.group[train]
+        found, recipe = fit_invariant(known, group, truth.n_classes, seed, *self._candidates())
         done = {
             "other backgrounds and crops": ELSEWHERE in recipe.views,
             "other cameras": RETAKEN in recipe.views,

@@ -8,10 +8,11 @@ from support import QUICK, ROOT, result, tasks_of
 
 import plantbench as pb
 
+pytestmark = pytest.mark.usefixtures("undrawn")
 SETTINGS = QUICK | {
     "models": ["places", "remembers"],
     "remedy": ["places", "remembers"],
-    "plugins": [str(ROOT / "tests/simple_models.py")],
+    "plugins": [str(ROOT / "tests/plugins/simple_models.py")],
     "cv": {"repeats": 1, "folds": 2},
 }
 CUES = {
@@ -163,3 +164,16 @@ def test_the_audit_remedies_the_probe_whenever_that_runs():
     assert remedied("species") == []
     assert "pca" in load_job("species", True, {"models": ["pca_remedied"]}).models
     assert remedied("factors", remedy="vgg16") == ["vgg16_remedied"]
+
+
+def test_many_sites_do_not_make_a_remedy_name_the_commonest_class():
+    """Each site has one class, and looks so unlike the others that a new one is hard."""
+    from plantbench.core.labels import Truth
+    from plantbench.remedies.by_views import InvariantHead
+
+    rng, site = np.random.default_rng(0), np.arange(960) // 20
+    label = np.minimum(site % 4, 2)
+    x = rng.normal(size=(48, 1, 60))[site] + rng.normal(size=(960, 5, 60))
+    head, train = InvariantHead(False, {}, label < 0, site.tolist()), np.arange(960) % 2 == 0
+    named = head.decide(head.fit(x, Truth(label, np.arange(960)), train, 0), x[~train]).predicted
+    assert np.mean(named == label[~train]) > 0.8

@@ -22,7 +22,7 @@ from plantbench.data.site_folds import site_folds
 
 SETTINGS = QUICK | {
     "models": ["colours", "majority"],
-    "plugins": [str(ROOT / "tests/simple_models.py")],
+    "plugins": [str(ROOT / "tests/plugins/simple_models.py")],
     "cv.repeats": 1,
     "cv.folds": 3,
 }

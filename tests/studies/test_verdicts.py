@@ -20,7 +20,8 @@ from plantbench.core.shards import Shard
 from plantbench.core.split import Split
 from plantbench.data.synthetic import write_leaves
 
-PLUGINS = [str(ROOT / "tests/simple_models.py")]
+pytestmark = pytest.mark.usefixtures("undrawn")
+PLUGINS = [str(ROOT / "tests/plugins/simple_models.py")]
 SETTINGS = {
     "models": ["colours", "majority"],
     "plugins": PLUGINS,

@@ -70,7 +70,7 @@ def _details(data: DatasetResults, protocol: str, found: dict[str, Fall]) -> Ite
 
 
 class Transfers(Check):
-    name = "transfer"
+    name = "new_conditions"
 
     def tasks(self, experiment: Experiment) -> Iterator[Task[Fall]]:
         graph = experiment.graph

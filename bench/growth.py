@@ -3,7 +3,8 @@
     python bench/growth.py [--out FILE.csv] [COUNT]...
 
 Memory is the peak of the largest process, which is what a worker needs. `stress` stores the images
-at 256 px and trains a tiny network for one epoch, so that it measures the streaming.
+at 256 px and trains a tiny network for one epoch, so that it measures the streaming. The runs
+leave out the checks of the data, which take the same time for each image.
 """
 
 import argparse
@@ -26,6 +27,10 @@ STRESS = (
 )
 
 
+def options(settings: str) -> list[str]:
+    return [f"--set={each}" for each in ["check_data=false", *settings.split()]]
+
+
 def measured(arguments: list, folder: Path) -> dict:
     start = time.perf_counter()
     command = [sys.executable, "-m", "plantbench", *map(str, arguments)]
@@ -43,8 +48,8 @@ def rows(count: int) -> list[dict]:
         init.write(folder, data)
         commands = {
             "inspect": ["inspect", data],
-            "factors": ["run", "factors", "--quick", *(f"--set={s}" for s in FACTORS.split())],
-            "stress": ["run", "stress", *(f"--set={s}" for s in STRESS.split())],
+            "factors": ["run", "factors", "--quick", *options(FACTORS)],
+            "stress": ["run", "stress", *options(STRESS)],
         }
         return [
             {
@@ -58,7 +63,7 @@ def rows(count: int) -> list[dict]:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("counts", nargs="*", type=int, default=[700, 7000, 20_000])
+    parser.add_argument("counts", nargs="*", type=int, default=[700, 7000])
     parser.add_argument("--out", type=Path)
     args = parser.parse_args()
     table = pd.DataFrame([row for count in args.counts for row in rows(count)])

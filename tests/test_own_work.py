@@ -57,6 +57,7 @@ def test_init_gives_files_that_work_and_overwrites_none(field, tmp_path):
     assert ours == theirs
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_own_models_are_trained_follow_their_code_and_predict_once_the_data_is_gone(
     project, leaves, tmp_path
 ):
@@ -177,6 +178,7 @@ def test_copies_are_found_named_and_kept_in_one_fold(field, tmp_path):
     assert "weed/&lt;b&gt;small.jpg (weed)" in run.report.read_text()
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_a_training_copy_of_a_test_image_is_left_out(field, tmp_path):
     for i, sample in enumerate(pb.load_dataset(field).samples):
         (folder := tmp_path / "data" / ("test" if i < 12 else "train") / sample.label).mkdir(
@@ -201,6 +203,7 @@ def test_a_class_name_is_not_read_as_tex_on_the_contact_sheet(field, tmp_path):
     assert pb.inspect(tmp_path / "data", tmp_path / "page").page.exists()
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_an_ensemble_and_a_file_in_half_precision_keep_their_probabilities(field, tmp_path):
     """And a factory that Keras can't copy is explained."""
     layers, images = keras.layers, keras.Input((16, 16, 3))

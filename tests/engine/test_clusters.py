@@ -26,6 +26,7 @@ from support import (
     wait_for,
 )
 
+from plantbench.data.synthetic import write_field
 from plantbench.engine.clusters.remote import security
 from plantbench.engine.store import Store
 from plantbench.plumbing.devices import gpu_available
@@ -71,7 +72,7 @@ class Sweep:
     """slurm/full_sweep.sh, with one output folder and a cluster file of its own."""
 
     def __init__(self, field, folder):
-        self.field = field
+        self.field, self.settings = field, SMALL
         self.out = folder / "the $out; folder"
         self.faults = Faults(folder / "faults")
         self.finished_before, self.script = {}, ["slurm/full_sweep.sh"]
@@ -87,7 +88,9 @@ class Sweep:
     def submit(self):
         arguments = ["--cluster", self.cluster, "--quick", "--data", self.field, "--out", self.out]
         sbatch = ["sbatch", "--parsable", "--output", self.log, *self.script]
-        return slurm(*sbatch, *arguments, *set_options(SMALL), cwd=ROOT, env=self.faults.env)
+        return slurm(
+            *sbatch, *arguments, *set_options(self.settings), cwd=ROOT, env=self.faults.env
+        )
 
     def hold(self, fault="hold mid-fit"):
         """Start, and wait until a task is held. Returns the driver's job and that worker's."""
@@ -144,6 +147,15 @@ def sweep(field, tmp_path):
     yield sweep
     for driver in sweep.processes("run"):
         driver.terminate()
+
+
+def test_slurm_gives_a_local_runs_transfers_and_remedies(sweep, tmp_path):
+    other = write_field(tmp_path / "other", plots=3, seed=1)
+    transfers = {"test": str(other), "hold_out": "group", "remedy": "pca"}
+    sweep.settings = SMALL | {"models": ["pca"]} | transfers
+    local = local_run(sweep.field, tmp_path / "local", sweep.settings)
+    assert all(f"pca_remedied,{name}," in local[0] for name in ("test_other", "hold_out_group"))
+    sweep.ends_well(sweep.submit(), local)
 
 
 def test_slurm_and_mpi_give_a_local_runs_results_with_every_model_and_r(sweep, live_r, tmp_path):

@@ -111,6 +111,7 @@ def test_generated_fields_are_flagged_in_at_most_one_seed_of_twenty(tmp_path):
     assert np.mean(scores) < 0.54  # though the plants' sizes alone give 100%
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_tomato_gives_its_label_away(real_data, tmp_path):
     settings = {
         "models": ["background"],

@@ -100,6 +100,7 @@ def test_the_products(done, field):
     )
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_one_worker_gives_the_results_of_two(done, field, tmp_path):
     pb.run("factors", field, tmp_path, settings=BOTH, workers=1)
     for name in (name.removeprefix("field/") for name in tasks_of(done)):
@@ -113,6 +114,7 @@ def test_a_second_run_computes_nothing_wherever_the_data_lies(copy, field, tmp_p
     )
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_a_new_grid_point_that_loses_reruns_one_fit_and_one_pick(copy, field):
     pb.run("factors", field, copy, settings=BOTH | {"gplvm.dimensions": [3, 6, 9]})
     assert computed(copy) == {
@@ -151,6 +153,7 @@ def test_a_concepts_decision_is_the_sum_of_its_shares(done):
     assert features.min() >= 0
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_nothing_fitted_in_a_strict_fold_depends_on_its_test_images_or_labels(
     done, field, tmp_path, monkeypatch
 ):
@@ -218,6 +221,7 @@ def test_constant_features_name_the_commonest_class_and_say_so():
     assert fit.predicted.all()
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_shuffled_labels_give_chance_and_true_ones_do_not(tmp_path):
     field = write_field(tmp_path / "field", plots=30)
     settings = PIXEL_MODELS | {"models": ["gplvm", "pca"], "cv.folds": 3}
@@ -227,6 +231,7 @@ def test_shuffled_labels_give_chance_and_true_ones_do_not(tmp_path):
         assert scores.value.between(low, high).tolist() == [True, True]
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_r_and_python_predict_the_same_labels(live_r, copy, field, done):
     pb.run("factors", field, copy, settings=BOTH | {"engine": "r"})
     assert {tasks_of(copy)[name]["step"] for name in computed(copy)} >= {"svm", "comparison"}

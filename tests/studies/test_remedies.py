@@ -175,5 +175,9 @@ def test_many_sites_do_not_make_a_remedy_name_the_commonest_class():
     label = np.minimum(site % 4, 2)
     x = rng.normal(size=(48, 1, 60))[site] + rng.normal(size=(960, 5, 60))
     head, train = InvariantHead(False, {}, label < 0, site.tolist()), np.arange(960) % 2 == 0
-    named = head.decide(head.fit(x, Truth(label, np.arange(960)), train, 0), x[~train]).predicted
-    assert np.mean(named == label[~train]) > 0.8
+
+    def share_of_commonest(group):
+        state = head.fit(x, Truth(label, group), train, 0)
+        return np.mean(head.decide(state, x[~train]).predicted == 2)
+
+    assert share_of_commonest(np.arange(960)) < 0.6 < 0.9 < share_of_commonest(site)

@@ -109,6 +109,7 @@ def test_a_class_of_two_images_trains_on_one_and_validates_on_the_other(done):
     ) == [False, True]
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_a_new_species_trains_only_itself_and_its_clusters_siameses(done, setting, tmp_path):
     out = shutil.copytree(done, tmp_path / "out")
     more = with_own_split(tmp_path / "leaves", (*COUNTS, 12))

@@ -81,6 +81,7 @@ def test_a_network_that_reads_lesions_is_shown_to(done):
     assert agreement[METHODS.index("lrp_z"), METHODS.index("input_x_gradient")] > 0.99
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_training_does_not_depend_on_the_test_images(done, leaves, tmp_path):
     changed, rng = shutil.copytree(leaves, tmp_path / "leaves"), np.random.default_rng(0)
     for file in set(pd.read_csv(done / "predictions.csv").file):

@@ -139,6 +139,7 @@ def test_kappa_counts_grades_that_a_test_set_lacks():
     assert found.measures["weighted_kappa"] == pytest.approx(0.773, abs=1e-3)
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_a_changed_copy_is_left_out_of_a_test_set(field, tmp_path):
     data = pb.load_dataset(field)
     for i, label in enumerate(data.labels[:2]):
@@ -154,6 +155,7 @@ def test_a_changed_copy_is_left_out_of_a_test_set(field, tmp_path):
     )
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_held_out_sites_show_what_random_folds_hide(tmp_path):
     """Each site has its own green for each class, and `batch` means nothing."""
     rows = [
@@ -297,6 +299,7 @@ def test_a_moment_counts_as_its_day(form):
     assert np.unique(days, return_inverse=True)[1].tolist() == [0, 0, 0, 1, 1, 1]
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_one_class_in_a_place_teaches_nothing_and_ranks_no_model(tmp_path):
     lab, one = (
         write(tmp_path / "lab", of("ab", 9)),
@@ -327,6 +330,7 @@ def test_inspect_suggests_the_hold_out(tmp_path):
     assert found.columns.rows[0][0] == "site"
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_grades_keep_their_order_and_get_an_error_and_a_kappa(tmp_path):
     from sklearn.metrics import cohen_kappa_score
 

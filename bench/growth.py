@@ -63,7 +63,7 @@ def rows(count: int) -> list[dict]:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("counts", nargs="*", type=int, default=[700, 7000])
+    parser.add_argument("counts", nargs="*", type=int, default=[700, 2800])
     parser.add_argument("--out", type=Path)
     args = parser.parse_args()
     table = pd.DataFrame([row for count in args.counts for row in rows(count)])

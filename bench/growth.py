@@ -4,7 +4,7 @@
 
 Memory is the peak of the largest process, which is what a worker needs. `stress` stores the images
 at 256 px and trains a tiny network for one epoch, so that it measures the streaming. The runs
-leave out the checks of the data, which take the same time for each image.
+leave out the checks of the data and the search for copies, which grow in step.
 """
 
 import argparse
@@ -28,7 +28,7 @@ STRESS = (
 
 
 def options(settings: str) -> list[str]:
-    return [f"--set={each}" for each in ["check_data=false", *settings.split()]]
+    return [f"--set={each}" for each in ["check_data=false", "duplicates=exact", *settings.split()]]
 
 
 def measured(arguments: list, folder: Path) -> dict:
@@ -63,7 +63,7 @@ def rows(count: int) -> list[dict]:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("counts", nargs="*", type=int, default=[700, 2800])
+    parser.add_argument("counts", nargs="*", type=int, default=[700, 7000, 20_000])
     parser.add_argument("--out", type=Path)
     args = parser.parse_args()
     table = pd.DataFrame([row for count in args.counts for row in rows(count)])

@@ -29,6 +29,11 @@ def grouped_folds(labels: np.ndarray, groups: np.ndarray, folds: int, seed: int)
     return fold_of_group[group]
 
 
+def _members(group: np.ndarray) -> list[np.ndarray]:
+    """The rows of each group, where those are numbered from 0."""
+    return np.split(np.argsort(group, kind="stable"), np.cumsum(np.bincount(group))[:-1])
+
+
 def held_out(
     labels: np.ndarray, groups: np.ndarray, share: float, seed: int, split_lone: bool = False
 ) -> np.ndarray:
@@ -40,7 +45,7 @@ def held_out(
     label, group = (np.unique(each, return_inverse=True)[1] for each in (labels, groups))
     sizes = np.bincount(label)
     held, chosen = np.zeros(len(sizes)), np.zeros(len(label), dtype=bool)
-    members = np.split(np.argsort(group, kind="stable"), np.cumsum(np.bincount(group))[:-1])
+    members = _members(group)
     members.sort(key=lambda rows: hashlib.sha256(f"{seed} {groups[rows[0]]}".encode()).digest())
     for wanted, most in [(share, min(1.5 * share, max(share, 0.5))), (1e-9, 0.5)]:
         for rows in (rows for rows in members if not chosen[rows[0]]):
@@ -75,7 +80,7 @@ def some_of_each_class(
     label, group = (np.unique(each, return_inverse=True)[1] for each in (labels, groups))
     sizes, chosen = np.bincount(label), np.zeros(len(label), dtype=bool)
     used, taken = np.zeros((2, len(sizes)), dtype=int)
-    members = np.split(np.argsort(group, kind="stable"), np.cumsum(np.bincount(group))[:-1])
+    members = _members(group)
     for rows in (members[each] for each in rng.permutation(len(members))):
         added = np.bincount(label[rows], minlength=len(sizes))
         if (taken < count)[added > 0].any() and (3 * (used + added) <= 2 * sizes).all():

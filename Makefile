@@ -1,5 +1,6 @@
-# PYTHON is any Python 3.11 or later. Every target that needs .venv builds it first.
-PYTHON ?= python3
+# TensorFlow and GPy have no build for Python 3.15 yet. Every target that needs .venv builds it first.
+VERSION := $(shell cat .python-version)
+PYTHON ?= python$(VERSION)
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))) $(MAMBA_EXE) $(CONDA_EXE))
@@ -8,8 +9,9 @@ CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(
 
 install: .venv/installed
 
-.venv/installed: pyproject.toml constraints.txt
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "plantbench needs Python 3.11 or later: make PYTHON=...")'
+.venv/installed: pyproject.toml constraints.txt .python-version
+	@$(PYTHON) -V | grep -qF ' $(VERSION).' || { echo "plantbench needs Python $(VERSION): make PYTHON=/path/to/it." >&2; exit 2; }
+	@test ! -d .venv || $(BIN)/python -V | grep -qF ' $(VERSION).' || { echo ".venv has another Python than $(VERSION). Delete it, and run this again." >&2; exit 2; }
 	$(PYTHON) -m venv .venv
 	$(INSTALL) --editable '.[dev]'
 	touch $@

@@ -3,6 +3,6 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - r-base=4.5
+  - r-base=4.5  # pspearman has no build for 4.6 yet
   - r-e1071
   - r-pspearman

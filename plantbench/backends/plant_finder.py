@@ -1,7 +1,7 @@
 """`pb.find_plant`."""
 
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import batched
 
 import numpy as np
 
@@ -22,8 +22,7 @@ def find_plant_by(
     if weights is None:
         yield from (telling(segment(image)) for image in images)
         return
-    rest = iter(images)
-    while batch := list(islice(rest, AT_ONCE)):
+    for batch in batched(images, AT_ONCE):
         from plantbench.backends.keras.dinov2 import patch_tokens
 
         tokens = patch_tokens(np.array([framed(x, (SIDE, SIDE)) for x in batch]), weights.source)

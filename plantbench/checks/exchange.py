@@ -50,7 +50,7 @@ class Donors(Record):
             for pool in (self.side & apart, either & apart, either):
                 alike, unlike = (np.flatnonzero(pool & usable & kind) for kind in (same, ~same))
                 if len(alike) and len(unlike):
-                    yield i, rng.choice(alike), rng.choice(unlike)
+                    yield i, int(rng.choice(alike)), int(rng.choice(unlike))
                     break
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
-from typing import TypeVar
 
 from plantbench.core.evaluation import Comparison, comparison
 from plantbench.core.graph import Graph
@@ -10,8 +9,6 @@ from plantbench.core.model import Model
 from plantbench.core.transfer import Transfer
 from plantbench.engine.result import Result
 from plantbench.engine.task import Task
-
-M = TypeVar("M", bound=Model)
 
 
 class Experiment:
@@ -26,7 +23,7 @@ class Experiment:
         """The models that can label any image, which are all but the baselines."""
         return [model for model in self.models.values() if not model.is_baseline]
 
-    def of_kind(self, kind: type[M]) -> list[M]:
+    def of_kind[M: Model](self, kind: type[M]) -> list[M]:
         return [model for model in self.models.values() if isinstance(model, kind)]
 
     def tasks(self) -> Iterator[Task[Result]]:

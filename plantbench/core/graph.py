@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import NamedTuple, TypeVar, cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -21,9 +21,8 @@ from plantbench.data.dataset import Dataset
 from plantbench.data.preprocess import shape_like
 from plantbench.engine.digest import seed_for
 from plantbench.engine.result import Result
-from plantbench.engine.task import P, Step, Task
+from plantbench.engine.task import Step, Task
 
-R = TypeVar("R", bound=Result)
 SHARD = 256  # images
 SIZED = 64  # images, at most, that tell the typical size
 DECODING_SECONDS, COPY_SECONDS, FINDING_SECONDS = 0.003, 0.02, 0.07
@@ -73,7 +72,9 @@ class Graph:
         self._tasks: dict[str, Task[Result]] = {}
         self._images: dict[tuple[int, int], list[Shard]] = {}
 
-    def task(self, step: Step[P, R], path: str, seconds: float = 0.1) -> Callable[P, Task[R]]:
+    def task[**P, R: Result](
+        self, step: Step[P, R], path: str, seconds: float = 0.1
+    ) -> Callable[P, Task[R]]:
         """As `Step.task`, below the data set's name. The same call again gives the same task."""
         _require_step(step)
 
@@ -86,7 +87,9 @@ class Graph:
 
         return make
 
-    def finding(self, step: Step[P, R], seconds: float = 0.1) -> Callable[P, Task[R]]:
+    def finding[**P, R: Result](
+        self, step: Step[P, R], seconds: float = 0.1
+    ) -> Callable[P, Task[R]]:
         """A task about the data set, whose result the report gets from `one`."""
         return self.task(step, place_of(step), seconds)
 

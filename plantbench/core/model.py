@@ -5,12 +5,13 @@ from typing import ClassVar
 
 from plantbench.backends import weights
 from plantbench.core.evaluation import Evaluation, evaluation
-from plantbench.core.graph import Fold, Graph, R, place_of
+from plantbench.core.graph import Fold, Graph, place_of
 from plantbench.core.predictor import Fit, Predictor, predictions
 from plantbench.core.results import DatasetResults, path_of
 from plantbench.core.settings import SettingsTable
 from plantbench.core.words import Citation
-from plantbench.engine.task import P, Step, Task
+from plantbench.engine.result import Result
+from plantbench.engine.task import Step, Task
 
 # What a user would take to be for any network that trains.
 FOR_NETWORKS = ("training", "networks.width", "networks.size", "networks.batch_size")
@@ -56,7 +57,7 @@ class Model:
     def seed(self, fold: Fold) -> int:
         return self.graph.seed(self.name, *fold.coordinates)
 
-    def finding(
+    def finding[**P, R: Result](
         self,
         step: Step[P, R],
         seconds: float = 0.1,

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import combinations
-from typing import NamedTuple, SupportsIndex, TypeVar
+from typing import NamedTuple, SupportsIndex
 
 import numpy as np
 
@@ -18,8 +18,6 @@ from plantbench.engine.result import Result
 from plantbench.stats.comparison import holm
 from plantbench.stats.intervals import Share
 from plantbench.stats.outcomes import Outcomes, difference
-
-R = TypeVar("R", bound=Result)
 
 
 def path_of(protocol: str, model: str, place: str) -> str:
@@ -53,17 +51,17 @@ class DatasetResults:
 
     # Results, by their type
 
-    def one(self, kind: type[R], path: str | None = None) -> R | None:
+    def one[R: Result](self, kind: type[R], path: str | None = None) -> R | None:
         node = self.nodes.get(path or kind.place)
         return None if node is None else kind.stored_in(node)
 
-    def of(self, kind: type[R], protocol: str, place: str | None = None) -> dict[str, R]:
+    def of[R: Result](self, kind: type[R], protocol: str, place: str | None = None) -> dict[str, R]:
         """Each model's result of this kind."""
         paths = {model: path_of(protocol, model, place or kind.place) for model in self.job.models}
         found = {model: self.one(kind, path) for model, path in paths.items()}
         return {model: result for model, result in found.items() if result is not None}
 
-    def main(self, kind: type[R], place: str | None = None) -> dict[str, R]:
+    def main[R: Result](self, kind: type[R], place: str | None = None) -> dict[str, R]:
         """The same, under the most trustworthy protocol that has any."""
         for protocol in self.protocols:
             if found := self.of(kind, protocol, place):

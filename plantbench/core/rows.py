@@ -1,16 +1,14 @@
 """Results that are tables."""
 
 from collections.abc import Sequence
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 
 from plantbench.engine.result import Result, dimensions_of
 
-R = TypeVar("R", bound=Result)
 
-
-def empty(kind: type[R], **plain: object) -> R:
+def empty[R: Result](kind: type[R], **plain: object) -> R:
     """With nothing in any of its arrays."""
     ranks = {name: len(dimensions_of(kind, name).split()) for name in kind.__dataclass_fields__}
     arrays = {name: np.empty([0] * ranks[name], dtype=int) for name in ranks if name not in plain}

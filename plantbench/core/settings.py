@@ -1,6 +1,6 @@
 """The settings of every job. Models and checks add tables of their own."""
 
-from typing import Annotated, ClassVar, Literal, Self, TypeVar
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -50,9 +50,6 @@ class SettingsTable(Settings):
     """The table that a job file calls `key`. Every setting in it needs a default."""
 
     key: ClassVar[str]
-
-
-T = TypeVar("T", bound=SettingsTable)
 
 
 def refuse_unknown(kind: str, names: list[str], known: list[str]) -> None:
@@ -192,7 +189,7 @@ class JobSettings(Settings):
                 raise ValueError(f"only the engine of {name!r} can be set. Name a new protocol.")
         return self
 
-    def table(self, kind: type[T]) -> T:
+    def table[T: SettingsTable](self, kind: type[T]) -> T:
         if not hasattr(self, kind.key):
             raise TypeError(f"{kind.__name__} must be among the `tables` of a model or a check")
         return getattr(self, kind.key)

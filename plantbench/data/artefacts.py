@@ -1,11 +1,10 @@
 """Shortcuts to plant in an image: beside the plant, or in how all of it was taken."""
 
 import numpy as np
-from scipy import ndimage
 
 from plantbench.data import acquisition
 from plantbench.data.backgrounds import MARGIN
-from plantbench.data.masks import widened
+from plantbench.data.masks import any_square, share_in_squares, widened
 
 TAG_SIDE = 0.16
 TAGS = {"tag": (30, 60, 220), "yellow_tag": (235, 210, 40), "green_tag": (40, 190, 70)}
@@ -30,11 +29,10 @@ def region(kind: str, plant: np.ndarray, seed: int) -> np.ndarray:
     if kind == "tint":
         return ~plant
     side = max(2, round(TAG_SIDE * min(plant.shape)))
-    fitting = tuple(slice(side // 2, length - (side - 1) // 2) for length in plant.shape)
-    hidden = ndimage.uniform_filter(widened(plant, MARGIN).astype(np.float32), side)[fitting]
-    top, left = np.random.default_rng(seed).choice(np.argwhere(hidden <= hidden.min() + 1e-4))
+    hidden = share_in_squares(widened(plant, MARGIN), side)
+    square = any_square(hidden <= hidden.min() + 1e-4, side, np.random.default_rng(seed))
     covered = np.zeros_like(plant)
-    covered[top : top + side, left : left + side] = True
+    covered[square] = True
     return covered & ~plant
 
 

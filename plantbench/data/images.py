@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any, NamedTuple, TypeVar
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 import pillow_heif
@@ -15,7 +15,6 @@ from PIL import ExifTags, Image
 
 from plantbench.errors import InputError
 
-T = TypeVar("T")
 USUAL_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp")
 SUFFIXES = (*USUAL_SUFFIXES, ".jfif", ".jpe", ".heic", ".heif", ".avif", ".gif", ".jp2", ".ppm")
 FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP", "HEIF", "AVIF", "GIF", "JPEG2000", "PPM")
@@ -238,7 +237,7 @@ def read_image(path: Path, least_side: int | None = None, depth: int | None = No
         return image if image.mode == "RGB" else image.convert("RGB")
 
 
-def for_each_image(work: Callable[[str], T], root: Path, files: Sequence[str]) -> Iterator[T]:
+def for_each_image[T](work: Callable[[str], T], root: Path, files: Sequence[str]) -> Iterator[T]:
     """`work(file)` in order. Small images go side by side, and each large one alone."""
 
     def if_small(file: str) -> list[T]:

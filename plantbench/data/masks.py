@@ -89,3 +89,15 @@ def widened(plant: np.ndarray, share: float = 0) -> np.ndarray:
 def overlap(a: np.ndarray, b: np.ndarray) -> float:
     """Intersection over union."""
     return float((a & b).sum() / max(1, (a | b).sum()))
+
+
+def share_in_squares(mask: np.ndarray, side: int) -> np.ndarray:
+    """How much of each square that fits in the image is covered, by its top left corner."""
+    fitting = tuple(slice(side // 2, length - (side - 1) // 2) for length in mask.shape)
+    return ndimage.uniform_filter(mask.astype(np.float32), side)[fitting]
+
+
+def any_square(corners: np.ndarray, side: int, rng: np.random.Generator) -> tuple[slice, slice]:
+    """One of those whose top left corner is in the mask `corners`."""
+    top, left = np.unravel_index(rng.choice(np.flatnonzero(corners)), corners.shape)
+    return np.s_[top : top + side, left : left + side]

@@ -5,6 +5,7 @@ import numpy as np
 from scipy import ndimage
 
 from plantbench.data import acquisition, backgrounds
+from plantbench.data.masks import any_square, share_in_squares
 
 RIM = 2  # pixels at the plant's edge that may belong to its background
 LEAST_CROP, MOST_CROP = 0.45, 0.85  # of the side of a square with the plant's area
@@ -34,10 +35,9 @@ def closer(rgb: np.ndarray, plant: np.ndarray, rng: np.random.Generator) -> np.n
     """A square from inside the plant, as far as that has room, in any of four turns."""
     side = int(np.sqrt(plant.sum()) * rng.uniform(LEAST_CROP, MOST_CROP))
     side = min(max(side, 8), *plant.shape)
-    fitting = tuple(slice(side // 2, length - (side - 1) // 2) for length in plant.shape)
-    cover = ndimage.uniform_filter(plant.astype(np.float32), side)[fitting]
-    top, left = rng.choice(np.argwhere(cover >= cover.max() - 0.05))
-    crop = elsewhere(rgb, plant, rng)[top : top + side, left : left + side]
+    cover = share_in_squares(plant, side)
+    square = any_square(cover >= cover.max() - 0.05, side, rng)
+    crop = elsewhere(rgb, plant, rng)[square]
     return np.ascontiguousarray(np.rot90(crop, int(rng.integers(4))))
 
 

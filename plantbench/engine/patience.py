@@ -4,9 +4,7 @@ import errno
 import sys
 import time
 from collections.abc import Callable
-from typing import TypeVar
 
-T = TypeVar("T")
 PAUSES = (0.1, 0.5, 2, 5, 10, 15, 30)  # seconds
 PASSING = {
     *(errno.ESTALE, errno.EIO, errno.EAGAIN, errno.EINTR, errno.EBUSY, errno.ETIMEDOUT),
@@ -23,7 +21,7 @@ def passing_trouble(error: BaseException | None) -> OSError | None:
     return None
 
 
-def patiently(call: Callable[[], T]) -> T:
+def patiently[T](call: Callable[[], T]) -> T:
     for pause in PAUSES:
         try:
             return call()

@@ -13,7 +13,7 @@ import zipfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +22,6 @@ from plantbench.engine.digest import digest
 from plantbench.engine.patience import passing_trouble, patiently
 from plantbench.engine.result import Output
 
-T = TypeVar("T")
 FORMAT = 1
 SUFFIX = ".zarr.zip"
 CHUNK = 2**22  # bytes
@@ -33,7 +32,7 @@ class Damaged(Exception):
     """A stored result is missing or isn't what was written. The argument is its key."""
 
 
-def _read(key: str, call: Callable[[], T]) -> T:
+def _read[T](key: str, call: Callable[[], T]) -> T:
     """Raises Damaged only for what is in the file, or for its absence; OSError if it can't tell."""
 
     def twice() -> T:

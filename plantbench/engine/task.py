@@ -5,18 +5,15 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Generic, NoReturn, ParamSpec, TypeVar, cast, get_type_hints
+from typing import Final, NoReturn, cast, get_type_hints
 
 from plantbench.engine.result import Result
 from plantbench.errors import suggestion
 from plantbench.plumbing.record import Record
 
-P = ParamSpec("P")
-R = TypeVar("R", bound=Result, covariant=True)
-
 
 @dataclass(frozen=True)
-class Step(Generic[P, R]):
+class Step[**P, R: Result]:
     """A pure function whose results are stored.
 
     One with a `checkpoint` parameter is given a `Checkpoint` that is kept on disk.
@@ -59,23 +56,24 @@ class Step(Generic[P, R]):
         return make
 
 
-def step(function: Callable[P, R]) -> Step[P, R]:
+def step[**P, R: Result](function: Callable[P, R]) -> Step[P, R]:
     return Step(function, "cpu")
 
 
-def gpu_step(function: Callable[P, R]) -> Step[P, R]:
+def gpu_step[**P, R: Result](function: Callable[P, R]) -> Step[P, R]:
     """It runs on a GPU, where the cluster has any."""
     return Step(function, "gpu")
 
 
-class Task(Generic[R]):
+class Task[R: Result]:
     """Its arguments are JSON values, records and other tasks' results, nested to any depth."""
 
     def __init__(
         self, name: str, step: Step[..., R], arguments: Mapping[str, object], seconds: float
     ) -> None:
         self.name = name  # a path, which is also its place in results.zarr if it is published
-        self.step, self.arguments = step, arguments
+        self.step: Final = step  # so that a task of a special result is also one of a general one
+        self.arguments = arguments
         self.seconds = seconds  # a rough cost on one CPU core, for ordering and for the time left
         self.parts = list(parts_of(arguments))
         self.needs = needed_by(self.parts)

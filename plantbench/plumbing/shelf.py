@@ -3,13 +3,12 @@
 import pickle
 from collections.abc import Iterable, Sequence
 from tempfile import SpooledTemporaryFile
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
-T = TypeVar("T")
 IN_MEMORY = 2**28  # bytes
 
 
-class Shelf(Sequence[T]):
+class Shelf[T](Sequence[T]):
     def __init__(self, items: Iterable[T]) -> None:
         self._file = SpooledTemporaryFile(IN_MEMORY)  # noqa: SIM115
         self._starts: list[int] = []

@@ -2,7 +2,7 @@
 
 import tomllib
 from pathlib import Path
-from typing import Any, TypeVar, get_args, get_origin
+from typing import Any, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -11,9 +11,6 @@ from plantbench.errors import InputError, suggestion
 
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
-
-
-S = TypeVar("S", bound=Settings)
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -38,7 +35,7 @@ def known_keys(model: type[Settings], values: Any) -> list[str]:
     return keys
 
 
-def validated(model: type[S], values: dict[str, Any], where: str = "") -> S:
+def validated[S: Settings](model: type[S], values: dict[str, Any], where: str = "") -> S:
     try:
         return model.model_validate(values)
     except ValidationError as error:

@@ -2,20 +2,17 @@
 
 from collections.abc import Callable, Iterable
 from types import UnionType
-from typing import TypeVar
 
 from plantbench.errors import located
 from plantbench.plumbing import plugins
 from plantbench.plumbing.record import is_ours
-
-T = TypeVar("T")
 
 
 class Guard:
     def __init__(self) -> None:
         self.faults: dict[str, None] = {}
 
-    def taken(
+    def taken[T](
         self, owner: type, produce: Callable[[], Iterable[T]], kind: type | UnionType = str
     ) -> list[T]:
         """What one of the `owner`'s methods yields, all of which must be of this `kind`."""

@@ -96,7 +96,8 @@ def tune_svm(
         truth = np.concatenate(truths)
         if as_published:
             return float(np.mean(np.concatenate([fit.labels for fit in fits]) == truth))
-        return float(balanced_accuracy(truth, _even_votes(fits, truths, labels.max() + 1) == truth))
+        votes = _even_votes(fits, truths, int(labels.max()) + 1)
+        return float(balanced_accuracy(truth, votes == truth))
 
     points, scores = maximise(accuracy, *trials, seed)
     return [setting(points[i]) for i in np.argsort(-scores, kind="stable")]

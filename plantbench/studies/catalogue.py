@@ -7,7 +7,7 @@ from functools import cache, cached_property
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from pydantic import create_model
 
@@ -19,19 +19,20 @@ from plantbench.models.own.settings import JobWithOwnModels
 from plantbench.plumbing import plugins
 from plantbench.plumbing.record import is_ours
 
-T = TypeVar("T", Model, Check)
 HOME = Path(__file__).parent.parent
 PLACES = ("[!_]*.py", "*/model.py", "*/check.py")
 
 
-def _defined(module: ModuleType, base: type[T]) -> Iterator[type[T]]:
+def _defined[T: (Model, Check)](module: ModuleType, base: type[T]) -> Iterator[type[T]]:
     """The subclasses with a name of their own. Any others are there to be built on."""
     for each in vars(module).values():
         if isinstance(each, type) and issubclass(each, base) and "name" in vars(each):
             yield each
 
 
-def _added(known: dict[str, type[T]], module: ModuleType, base: type[T]) -> dict[str, type[T]]:
+def _added[T: (Model, Check)](
+    known: dict[str, type[T]], module: ModuleType, base: type[T]
+) -> dict[str, type[T]]:
     found = dict(known)
     for kind in _defined(module, base):
         if found.setdefault(kind.name, kind) is not kind:

@@ -16,7 +16,7 @@ from plantbench.core.blocks import Block, Heading, Plot
 from plantbench.core.check import Check
 from plantbench.core.description import AboutDataset
 from plantbench.core.experiment import Experiment
-from plantbench.core.results import DatasetResults, R, path_of
+from plantbench.core.results import DatasetResults, path_of
 from plantbench.core.verdict import Verdict
 from plantbench.core.words import Citation
 from plantbench.engine.result import Result
@@ -31,7 +31,7 @@ OJALA = Citation(
 )
 
 
-def _found(data: DatasetResults, kind: type[R]) -> list[R]:
+def _found[R: Result](data: DatasetResults, kind: type[R]) -> list[R]:
     """It lies with the model `background`, which need not be one of the job's."""
     paths = [path_of(protocol, Background.name, kind.place) for protocol in data.job.protocols]
     return [found for path in paths if (found := data.one(kind, path))]

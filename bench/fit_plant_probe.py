@@ -153,7 +153,7 @@ if __name__ == "__main__":
     x = tokens.reshape(-1, tokens.shape[-1])
     share = plants.reshape(-1, grid, PATCH, grid, PATCH).mean(axis=(2, 4)).ravel()
     is_plant = rng.random(len(share)) < share  # so that its probability is the share of a patch
-    probe = LogisticRegression(C=0.003, max_iter=300).fit(x, is_plant)
+    probe = LogisticRegression(alpha=1 / 0.003, max_iter=300).fit(x, is_plant)
     weights = [round(float(each), 5) for each in (*probe.coef_[0], *probe.intercept_)]
     PROBE_FILE.write_text(json.dumps(weights) + "\n")
     print(f"{len(images)} images; {probe.score(x, share > 0.5):.1%} of their patches are right")

@@ -253,7 +253,7 @@ class Logistic(NamedTuple):
         centre, scale = standardiser(x)
         weights, bias = np.zeros((x.shape[1], n_classes)), unseen(y, n_classes)
         if len(classes := np.unique(y)) > 1:
-            fitted = LogisticRegression(C=c, max_iter=1000).fit((x - centre) / scale, y)
+            fitted = LogisticRegression(alpha=1 / c, max_iter=1000).fit((x - centre) / scale, y)
             sides = np.array([-0.5, 0.5]) if len(classes) == 2 else 1
             weights[:, classes] = fitted.coef_.T / scale[:, None] * sides
             bias[classes] = fitted.intercept_ * sides

@@ -150,7 +150,7 @@ def _platt(
     positives, negatives = first.sum(), (~first).sum()
     target = np.where(first, (positives + 1) / (positives + 2), 1 / (negatives + 2))
     scale = decisions.std() or 1
-    sigmoid = LogisticRegression(C=1e8).fit(
+    sigmoid = LogisticRegression(alpha=1e-8).fit(
         np.tile(decisions / scale, 2)[:, None],
         np.repeat([1, 0], len(x)),
         sample_weight=np.r_[target, 1 - target],

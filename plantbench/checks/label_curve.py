@@ -85,8 +85,7 @@ def taught(
         chosen = some_of_each_class(label, group, count, np.random.default_rng([seed, draw]))
         rest = ~np.isin(group, group[chosen])
         split = Split(np.r_[train, chosen], np.r_[np.zeros_like(train), rest])
-        state = kind.fit(x, both, split.train, seed)
-        predicted[draw, rows[rest]] = fitted_head(kind, state, x, both, split, True).predicted
+        predicted[draw, rows[rest]] = fitted_head(kind, x, both, split, True, seed).predicted
         added.append(chosen.sum() / len(set(label)))
     return Taught(predicted=predicted, pool=pool, added=float(np.mean(added or 0)))
 
@@ -118,7 +117,7 @@ def label_curve(
 
 def _curve(model: Frozen, transfer: Transfer, counts: list[int]) -> Task[Curve]:
     graph, target, found = model.graph, transfer.target.result, []
-    known, new = model.examples_in(graph), model.examples_in(transfer.graph)
+    known, new = model.examples, model.examples_in(transfer.graph)
     for count in counts:
         folds = []
         for fold, split in zip(transfer.folds, transfer.splits, strict=True):

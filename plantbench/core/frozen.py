@@ -1,5 +1,6 @@
 """Models that put a small classifier, the head, on features that nothing here has fitted."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 from functools import cached_property
 from typing import Annotated, ClassVar, Self
@@ -72,6 +73,12 @@ class Head(Record):
             x[train], label, group, truth.n_classes, seed, **asdict(self)
         )._asdict()
 
+    def fit_with_choices(
+        self, x: np.ndarray, truth: Truth, train: np.ndarray, seed: int
+    ) -> tuple[Arrays, Mapping[str, object]]:
+        """With what the report is to know of the fit."""
+        return self.fit(x, truth, train, seed), {}
+
     def decide(self, state: Arrays, x: np.ndarray) -> Predictions:
         return Predictions.from_logits(self.kind(**state).logits(x))
 
@@ -92,14 +99,20 @@ def extract(images: Shard, extractor: Extractor) -> Shard:
 
 
 def fitted_head(
-    kind: Head, state: Arrays, x: np.ndarray, truth: Truth, split: Split, balanced: bool
+    kind: Head, x: np.ndarray, truth: Truth, split: Split, balanced: bool, seed: int
 ) -> HeadFit:
+    state, choices = kind.fit_with_choices(x, truth, split.train, seed)
     lift = None
     if balanced and kind.follows_shares:
         lift = rare_class_lift(truth.label[split.train], truth.n_classes)
     predicted, probability, novelty = kind.decide(state, x[split.test]).lifted(lift)
     return HeadFit(
-        predicted=predicted, probability=probability, novelty=novelty, state=state, lift=lift
+        predicted=predicted,
+        probability=probability,
+        novelty=novelty,
+        fitted=choices,
+        state=state,
+        lift=lift,
     )
 
 
@@ -107,8 +120,8 @@ def fitted_head(
 def head(
     kind: Head, features: Shards, truth: Truth, split: Split, balanced: bool, seed: int
 ) -> HeadFit:
-    x = gathered(features, np.ones_like(split.train), vectors)
-    return fitted_head(kind, kind.fit(x, truth, split.train, seed), x, truth, split, balanced)
+    x = gathered(features, np.ones_like(split.train), kind.inputs)
+    return fitted_head(kind, x, truth, split, balanced, seed)
 
 
 @step
@@ -163,14 +176,14 @@ class Frozen(Model):
         return extracted(graph, f"models/{self.name}", self.extractor(), 2e-7)
 
     @cached_property
-    def features(self) -> list[Shard]:
-        return self.features_in(self.graph)
+    def examples(self) -> list[Shard]:
+        return self.examples_in(self.graph)
 
     def fit(self, fold: Fold) -> Task[HeadFit]:
         task = self.graph.task(head, fold.path(self.name), 1 + self.graph.n_images * 0.001)
         return task(
-            self.head(),
-            self.features,
+            self.learner(fold),
+            self.examples,
             self.graph.truth,
             fold.split,
             fold.rules.is_balanced,

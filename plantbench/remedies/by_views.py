@@ -1,6 +1,6 @@
 """The remedy for a linear model of frozen features: it learns from other views of each plant."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import field, replace
 from functools import cached_property
 from typing import Self
@@ -11,8 +11,6 @@ from plantbench.core.frozen import (
     DiscriminantHead,
     Extractor,
     Frozen,
-    HeadFit,
-    fitted_head,
     vectors,
 )
 from plantbench.core.graph import Fold, Graph
@@ -21,8 +19,7 @@ from plantbench.core.plants import Plants
 from plantbench.core.predictor import Predictions
 from plantbench.core.results import DatasetResults
 from plantbench.core.settings import JobSettings
-from plantbench.core.shards import Shard, Shards, gathered
-from plantbench.core.split import Split
+from plantbench.core.shards import Shard
 from plantbench.core.view import View
 from plantbench.core.words import Citation
 from plantbench.data.columns import values_of
@@ -30,7 +27,7 @@ from plantbench.data.dataset import LARGEST_INPUT, Dataset
 from plantbench.data.preprocess import at_most, framed
 from plantbench.engine.digest import digest
 from plantbench.engine.result import Arrays
-from plantbench.engine.task import Task, gpu_step, step
+from plantbench.engine.task import gpu_step
 from plantbench.remedies.diagnosis import diagnosis_of
 from plantbench.remedies.remedied import Chosen, Remedied
 from plantbench.stats.invariant import Examples, Recipe, fit_invariant
@@ -92,9 +89,9 @@ class InvariantHead(DiscriminantHead):
         gentle = [Recipe(views, each) for views in (SAME_CAMERA, EVERY_VIEW) for each in GENTLE]
         return [Recipe((AS_IT_IS,), 0), *gentle], [AS_IT_IS]
 
-    def chosen(
+    def fit_with_choices(
         self, x: np.ndarray, truth: Truth, train: np.ndarray, seed: int
-    ) -> tuple[Arrays, Chosen]:
+    ) -> tuple[Arrays, Mapping[str, object]]:
         site, misleads = np.array(self.site)[train], self.misleads[train]
         known = Examples(x[train], truth.label[train], 2 * site + misleads)
         # Inner folds by site would calibrate it to doubt, and so to name the commonest class.
@@ -109,22 +106,11 @@ class InvariantHead(DiscriminantHead):
         state, remedies = found._asdict(), [words for words in done if done[words]]
         if not remedies:
             state = DiscriminantHead().fit(vectors(x[:, AS_IT_IS]), truth, train, seed)
-        return state, Chosen(background=self.background, cues=list(self.cues), remedies=remedies)
-
-    def fit(self, x: np.ndarray, truth: Truth, train: np.ndarray, seed: int) -> Arrays:
-        return self.chosen(x, truth, train, seed)[0]
+        chosen = Chosen(background=self.background, cues=list(self.cues), remedies=remedies)
+        return state, {"remedy": chosen}
 
     def decide(self, state: Arrays, x: np.ndarray) -> Predictions:
         return super().decide(state, x[:, AS_IT_IS])
-
-
-@step
-def invariant_head(
-    kind: InvariantHead, features: Shards, truth: Truth, split: Split, balanced: bool, seed: int
-) -> HeadFit:
-    x = gathered(features, np.ones_like(split.train))
-    state, chosen = kind.chosen(x, truth, split.train, seed)
-    return replace(fitted_head(kind, state, x, truth, split, balanced), fitted={"remedy": chosen})
 
 
 def _sites(data: Dataset, job: JobSettings) -> list[int]:
@@ -167,14 +153,6 @@ class ByViews(Remedied, Frozen):
     def learner(self, fold: Fold) -> InvariantHead:
         found = diagnosis_of(self.graph, fold)
         return InvariantHead(found.background, found.levels, found.misleads, self._site)
-
-    def fit(self, fold: Fold) -> Task[HeadFit]:
-        kind, graph = self.learner(fold), self.graph
-        task = graph.task(invariant_head, fold.path(self.name), 2 + graph.n_images * 0.003)
-        balanced = fold.rules.is_balanced
-        return task(
-            kind, self.examples_in(graph), graph.truth, fold.split, balanced, self.seed(fold)
-        )
 
     @classmethod
     def methods(cls, data: DatasetResults, name: str) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from plantbench.checks.cue_reliance.steps import CueFollowing
 from plantbench.checks.reliance.steps import SwapScores
@@ -12,7 +13,7 @@ from plantbench.core.results import DatasetResults
 from plantbench.core.settings import original_name
 from plantbench.core.words import listed, percent_within, points
 from plantbench.remedies.remedied import Remedied, choices_of
-from plantbench.stats.outcomes import difference
+from plantbench.stats.outcomes import Outcomes, difference
 
 LOSSES = {
     "other classes' backgrounds": (SwapScores, "swap_loss"),
@@ -27,12 +28,23 @@ def _pairs(data: DatasetResults) -> Iterator[tuple[str, str]]:
             yield original_name(name), name
 
 
-def _scores(data: DatasetResults, pair: tuple[str, str]) -> Iterator[tuple[str, str]]:
-    """The protocols that have scored both, each with its conditions."""
+class Change(NamedTuple):
+    where: str
+    before: Outcomes
+    after: Outcomes
+
+    @property
+    def gain(self) -> str:
+        found = difference(self.after, self.before)
+        return points(found.value, found.margin)
+
+
+def _changes(data: DatasetResults, pair: tuple[str, str]) -> Iterator[Change]:
+    """Under each protocol that has scored both. The usual test comes first."""
     for protocol in [data.protocols[0], *data.transfers]:
         if set(pair) <= data.of(Evaluation, protocol).keys():
-            is_transfer = protocol in data.transfers
-            yield protocol, data.conditions(protocol) if is_transfer else "in the usual test"
+            where = data.conditions(protocol) if protocol in data.transfers else "in the usual test"
+            yield Change(where, *(data.outcomes(protocol, model, balanced=True) for model in pair))
 
 
 def _losses(data: DatasetResults, pair: tuple[str, str]) -> Iterator[tuple[str, list[list[float]]]]:
@@ -46,11 +58,10 @@ def _losses(data: DatasetResults, pair: tuple[str, str]) -> Iterator[tuple[str, 
 
 def _table(data: DatasetResults, pair: tuple[str, str]) -> Table:
     rows = []
-    for protocol, where in _scores(data, pair):
-        before, after = (data.outcomes(protocol, model, balanced=True) for model in pair)
-        gain = difference(after, before)
-        cells = [percent_within(each.score.value, *each.score.bounds()) for each in (before, after)]
-        rows.append([f"Balanced accuracy {where}", *cells, points(gain.value, gain.margin)])
+    for change in _changes(data, pair):
+        scores = change.before.score, change.after.score
+        cells = [percent_within(each.value, *each.bounds()) for each in scores]
+        rows.append([f"Balanced accuracy {change.where}", *cells, change.gain])
     for words, losses in _losses(data, pair):
         rows.append([f"Points lost with {words}", *(points(*each) for each in losses), ""])
     return Table(["", "Before", "After", "Gain (points)"], rows)
@@ -66,27 +77,22 @@ class Remedies(Check):
 
     def findings(self, data: DatasetResults) -> Iterator[str]:
         for pair in _pairs(data):
-            title, protocols = data.title(pair[0]), dict(_scores(data, pair))
+            title, changes = data.title(pair[0]), list(_changes(data, pair))
             choices = choices_of(data, pair[1])
             if not any(each["remedies"] for each in choices):
                 yield f"Nothing was found to remedy in {title}, so its twin is the same model."
                 continue
-            changes = []
-            for protocol, where in protocols.items():
-                before, after = (data.outcomes(protocol, model, balanced=True) for model in pair)
-                gain = difference(after, before)
-                changes.append(
-                    f"from {before.score.value:.1%} to {after.score.value:.1%} {where}, a change "
-                    f"of {points(gain.value, gain.margin)} points"
-                )
-            said = (
-                f"With the remedy, the balanced accuracy of {title} goes {'; and '.join(changes)}."
+            steps = "; and ".join(
+                f"from {each.before.score.value:.1%} to {each.after.score.value:.1%} {each.where}, "
+                f"a change of {each.gain} points"
+                for each in changes
             )
+            said = f"With the remedy, the balanced accuracy of {title} goes {steps}."
             for words, (was, now) in _losses(data, pair):
                 said += (
                     f" Its loss with {words} goes from {100 * was[0]:.1f} to {points(*now)} points."
                 )
-            plain, remedied = (data.outcomes(data.protocols[0], x, True).score.value for x in pair)
+            plain, remedied = changes[0].before.score.value, changes[0].after.score.value
             if remedied < plain and any(each["background"] or each["cues"] for each in choices):
                 said += (
                     " The usual test rewards the shortcut, so don't choose between them by that."

@@ -11,7 +11,6 @@ from plantbench.checks.giveaway import SEPARATE, Permutations
 from plantbench.core.graph import Fold, Graph
 from plantbench.core.labels import Truth
 from plantbench.core.shards import Shards, gathered
-from plantbench.data.dataset import LARGEST_INPUT
 from plantbench.engine.result import Result
 from plantbench.engine.task import step
 from plantbench.models.background import backgrounds_in
@@ -40,12 +39,11 @@ def _levels(found: Cues, label: np.ndarray) -> dict[str, list[float]]:
     def rounded(values: np.ndarray, to: float) -> list[float]:
         return (np.round(values / to) * to).round(2).tolist()
 
-    size = found.size / np.maximum(1, found.size.max(axis=1, keepdims=True) / LARGEST_INPUT)
     return {
         SHARPNESS: rounded(by_class(found.sharpness).min(axis=0), 0.05),
         NOISE: rounded(by_class(found.noise).max(axis=0), 1),
         LIGHT: rounded(np.median(by_class(found.light), axis=0), 0.1),
-        SIZE: rounded(by_class(size).min(axis=0), 1),
+        SIZE: rounded(by_class(found.reduced_size).min(axis=0), 1),
         JPEG: rounded(by_class(found.coarseness).max(axis=0), 1),
     }
 

@@ -31,9 +31,14 @@ def unseen(y: np.ndarray, n_classes: int) -> np.ndarray:
     return np.where(np.bincount(y, minlength=n_classes) > 0, 0, -np.inf)
 
 
-def class_means(x: np.ndarray, y: np.ndarray, n_classes: int) -> np.ndarray:
+def class_means(
+    x: np.ndarray, y: np.ndarray, n_classes: int, weights: np.ndarray | None = None
+) -> np.ndarray:
     members = np.arange(n_classes)[:, None] == y
-    return members @ x / np.maximum(members.sum(1, keepdims=True), 1)
+    if weights is not None:
+        members = members * weights
+    totals = members.sum(1, keepdims=True)
+    return members @ x / np.where(totals > 0, totals, 1)
 
 
 def within_classes(

@@ -15,6 +15,7 @@ from plantbench.stats.heads import (
     Discriminant,
     calibration,
     calibration_with_shares,
+    class_means,
     inner_splits,
     log_shares,
     standardiser,
@@ -52,11 +53,6 @@ class Examples(NamedTuple):
         return weights / np.bincount(self.label, weights)[self.label] / len(set(self.label))
 
 
-def _means(values: np.ndarray, kind: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
-    members = (np.arange(count)[:, None] == kind) * weights
-    return members @ values / np.maximum(members.sum(axis=1, keepdims=True), 1e-300)
-
-
 def _scatter(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
     weighted = (rows * np.sqrt(weights)[:, None]).astype(np.float32)
     return (weighted.T @ weighted).astype(np.float64)
@@ -70,8 +66,8 @@ def _fits(known: Examples, recipes: Sequence[Recipe], n_classes: int) -> Iterato
             x, made_for = known.x[:, views], views
             centre, scale = standardiser(x.reshape(-1, x.shape[-1]))
             image = (z := (x - centre) / scale).mean(axis=1)
-            means = _means(image, label, weights, n_classes)
-            at_site = _means(image, cell, weights, cell.max() + 1)[cell]
+            means = class_means(image, label, n_classes, weights)
+            at_site = class_means(image, cell, cell.max() + 1, weights)[cell]
             within = _scatter(image - means[label], weights)
             if len(set(known.site)) > 1:
                 within += SITE_STRENGTH * _scatter(at_site - means[label], weights)

@@ -17,7 +17,7 @@ from plantbench.engine.task import Task, with_dependencies
 from plantbench.plumbing.record import is_ours
 from plantbench.plumbing.strict_settings import validated
 from plantbench.r import bridge
-from plantbench.remedies.by_views import sites_hash
+from plantbench.remedies.by_views import ByViews, sites_hash
 from plantbench.studies.catalogue import blaming_plugins
 from plantbench.studies.job import Job
 from plantbench.studies.suitability import lone_classes, refuse_unsuitable, refuse_unsuitable_test
@@ -129,12 +129,13 @@ class Plan:
             synthetic=data.synthetic,
             has_masks=any(sample.mask for sample in data.samples),
             transfers={each.protocol: each.about() for each in experiment.transfers},
-            sites_hash=sites_hash(data, self.settings),
             lone_classes=[] if own_split else lone_classes(data),
             folds=folds,
             own_split=own_split,
             published=None,
         )
+        if experiment.of_kind(ByViews):
+            about["sites_hash"] = sites_hash(data, self.settings)
         for check in self.job.checks:
             check.describe(experiment, about)
         return about

@@ -177,7 +177,7 @@ def test_many_sites_do_not_make_a_remedy_name_the_commonest_class():
     head, train = InvariantHead(False, {}, label < 0, site.tolist()), np.arange(960) % 2 == 0
 
     def share_of_commonest(group):
-        state = head.fit(x, Truth(label, group), train, 0)
+        state, _ = head.fit_with_choices(x, Truth(label, group), train, 0)
         return np.mean(head.decide(state, x[~train]).predicted == 2)
 
     assert share_of_commonest(np.arange(960)) < 0.6 < 0.9 < share_of_commonest(site)

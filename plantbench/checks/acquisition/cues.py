@@ -37,6 +37,15 @@ class Cues(Rows):
     camera: Annotated[np.ndarray, "image"]
     day: Annotated[np.ndarray, "image"]
 
+    @property
+    def reduction(self) -> np.ndarray:
+        """Models get large images reduced, and JPEG's blocks shrink with them."""
+        return np.maximum(1, self.size.max(axis=1) / LARGEST_INPUT)
+
+    @property
+    def reduced_size(self) -> np.ndarray:
+        return self.size / self.reduction[:, None]
+
     @staticmethod
     def in_order(shards: Sequence["Cues"]) -> "Cues":
         pooled = Cues.joined(shards)

@@ -38,11 +38,9 @@ def cue_swaps(
     rng, usable = np.random.default_rng(donors.seed), np.full(len(view), bool(kinds))
     if {SHARPNESS, NOISE, LIGHT} & set(kinds):
         usable = ~np.isnan(found.sharpness)
-    # Models get large images reduced, and JPEG's blocks shrink with them.
-    reduction = np.maximum(1, found.size.max(axis=1) / LARGEST_INPUT)
-    size = found.size / reduction[:, None]
+    size = found.reduced_size
     if kinds == [JPEG]:
-        usable = reduction == 1
+        usable = found.reduction == 1
 
     def like(donor: int, i: int, image: np.ndarray) -> np.ndarray:
         if SHARPNESS in kinds:
@@ -54,7 +52,7 @@ def cue_swaps(
             image = acquisition.with_scale(image, size[donor] / size[i])
         if NOISE in kinds:
             image = acquisition.with_noise(image, found.noise[i], found.noise[donor], rng)
-        if JPEG in kinds and reduction[i] == 1:
+        if JPEG in kinds and found.reduction[i] == 1:
             image = acquisition.with_coarseness(image, found.coarseness[i], found.coarseness[donor])
         return framed(image, plants.shape)
 

@@ -106,7 +106,7 @@ class Shortcut(Check):
             graph.task(sizes, f"sizes/{number}", len(view.index) * 2e-4)(view).result
             for number, view in enumerate(graph.shard_views)
         ]
-        yield test(model.features, in_gaps, image_sizes, graph.truth, permutations)
+        yield test(model.examples, in_gaps, image_sizes, graph.truth, permutations)
 
     def describe(self, experiment: Experiment, about: AboutDataset) -> None:
         about["has_backbone"] = experiment.graph.backbone is not None

@@ -30,7 +30,7 @@ from plantbench.engine.result import Arrays
 from plantbench.engine.task import gpu_step
 from plantbench.remedies.diagnosis import diagnosis_of
 from plantbench.remedies.remedied import Chosen, Remedied
-from plantbench.stats.invariant import Examples, Recipe, fit_invariant
+from plantbench.stats.invariant import SMALL_CELL, Examples, Recipe, fit_invariant
 
 AS_IT_IS, ELSEWHERE, CLOSER, RETAKEN, CLOSER_RETAKEN = EVERY_VIEW = tuple(range(5))
 SAME_CAMERA = (AS_IT_IS, ELSEWHERE, CLOSER)
@@ -80,12 +80,21 @@ class InvariantHead(DiscriminantHead):
         site = [*self.site, *[max(self.site) + 1] * count]
         return replace(self, site=site, misleads=np.pad(self.misleads, (0, count)))
 
-    def _candidates(self) -> tuple[list[Recipe], list[int]]:
-        """The recipes, and the views to judge them on: those that lack the shortcut."""
+    def _candidates(
+        self, label: np.ndarray, misleads: np.ndarray
+    ) -> tuple[list[Recipe], list[int]]:
+        """The recipes, and the views to judge them on.
+
+        Real exceptions to a shortcut are the best judges, since a made-up view may also have lost
+        the symptoms. With too few of those, it takes the views that lack the shortcut.
+        """
+        firm = [Recipe(SAME_CAMERA, FIRM), Recipe(EVERY_VIEW, FIRM)]
+        if all(misleads[label == each].sum() >= SMALL_CELL for each in set(label)):
+            return firm, [AS_IT_IS]
         if self.cues:
             return [Recipe(EVERY_VIEW, FIRM)], [RETAKEN]
         if self.background:
-            return [Recipe(SAME_CAMERA, FIRM), Recipe(EVERY_VIEW, FIRM)], [ELSEWHERE, RETAKEN]
+            return firm, [ELSEWHERE, RETAKEN]
         gentle = [Recipe(views, each) for views in (SAME_CAMERA, EVERY_VIEW) for each in GENTLE]
         return [Recipe((AS_IT_IS,), 0), *gentle], [AS_IT_IS]
 
@@ -96,7 +105,8 @@ class InvariantHead(DiscriminantHead):
         known = Examples(x[train], truth.label[train], 2 * site + misleads)
         # Inner folds by site would calibrate it to doubt, and so to name the commonest class.
         group = truth.group[train]
-        found, recipe = fit_invariant(known, group, truth.n_classes, seed, *self._candidates())
+        candidates = self._candidates(known.label, misleads)
+        found, recipe = fit_invariant(known, group, truth.n_classes, seed, *candidates)
         done = {
             "other backgrounds and crops": ELSEWHERE in recipe.views,
             "other cameras": RETAKEN in recipe.views,

@@ -5,7 +5,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))) $(MAMBA_EXE) $(CONDA_EXE))
 
-.PHONY: install demo test test-backends test-cluster test-wheel lint gpu mpi bench r cupy jax
+.PHONY: install demo test test-backends test-torch test-cluster test-wheel lint gpu mpi torch bench r cupy jax
 
 install: .venv/installed
 
@@ -20,11 +20,14 @@ demo: install
 	$(BIN)/plantbench run demo
 
 test: install
-	$(BIN)/pytest -n 2 --dist loadgroup -m 'not cluster and not backends'
+	$(BIN)/pytest -n 2 --dist loadgroup -m 'not cluster and not backends and not torch'
 
 test-backends: jax
 	$(BIN)/pytest -n 2 tests/models/test_compiled_epochs.py -m backends
 	KERAS_BACKEND=jax PYTHONPATH=.venv/jax $(BIN)/pytest -n 2 tests/models/test_compiled_epochs.py
+
+test-torch: torch
+	$(BIN)/pytest -n 2 --dist loadgroup tests/others -m torch
 
 # Needs root, a running SLURM, and `make mpi r cupy`. See docs/architecture.md.
 test-cluster: install
@@ -39,7 +42,7 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-gpu mpi bench: install
+gpu mpi torch bench: install
 	$(INSTALL) --editable '.[$@]'
 
 # These two are for tests. They lie beside the environment, where nothing else finds them.

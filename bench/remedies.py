@@ -87,7 +87,7 @@ def with_no_shortcut(data: Dataset, scratch: Path) -> list:
         leaves.append(Leaf(placed, data.labels[i], data.groups[i]))
     rows = predictions(write(iter(leaves), scratch / "sheets"), [])
     scores = rows.groupby(["model", "label"]).right.mean().groupby("model").mean()
-    return ["no shortcut", scores["probe"], scores["probe_remedied"]]
+    return ["no shortcut", scores["probe"], scores["probe_remedied"], np.nan, np.nan]
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ HOMES = {
     "BayesianGPLVM": "models.gplvm.algorithm.estimator",
     "InputError": "errors",
     "TasksFailed": "errors",
-    "attribute": "explain.attribution.attribute",
+    "attribute": "backends.attribution",
     "find_plant": "backends.plant_finder",
     "inspect": "commands.inspect",
     "load_dataset": "data.layouts.load",

@@ -194,7 +194,8 @@ def init(
 @app.command()
 def fetch(
     names: Annotated[
-        list[str], Argument(metavar="NAME...", help="carrot, beet, weights, or one network.")
+        list[str],
+        Argument(metavar="NAME...", help="carrot, beet, weights, or a network of ours or timm's."),
     ],
     to: Annotated[Path, Option(help="Where data sets go, each in its own folder.")] = Path("data"),
     mirror: Annotated[
@@ -203,17 +204,25 @@ def fetch(
 ) -> None:
     """Download beforehand, for nodes with no internet."""
     from plantbench.backends import weights
+    from plantbench.backends.torch.factories import card_of, weights_of
     from plantbench.data.fetch import FOLDERS, SOURCE, download, listing
 
     known = [*FOLDERS, "weights", *weights.REPOSITORIES]
-    if unknown := [name for name in names if name not in known]:
-        raise InputError(f"Can't fetch {unknown[0]!r}, only {', '.join(known)}.")
+    for name in (name for name in names if name not in known):
+        try:
+            card_of(name)
+        except InputError as error:
+            raise InputError(
+                f"Can't fetch {name!r}, only {', '.join(known)} and timm's models. {error}"
+            ) from None
     for name in names:
         if name in FOLDERS:
             count = download(listing(name), to / name, mirror or SOURCE)
             print(
                 f"{name}: {to / name}, checked, with {count} new files (Wöber et al. 2021, GPL-3.0)"
             )
+        elif name not in known:
+            print(f"{name}: {weights_of(name, 'imagenet')}")
         else:
             for network in weights.OF_DEFAULT_MODELS if name == "weights" else [name]:
                 print(f"{network}: {weights.locate(network, 'imagenet', download=True)}")

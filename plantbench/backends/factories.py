@@ -29,6 +29,17 @@ def _source_files(module: str, folders: list[str]) -> list[Path]:
     return [Path(origin)] if origin and origin.endswith(".py") else []
 
 
+def _imported_by(file: Path) -> set[str]:
+    """The packages."""
+    try:
+        nodes = list(ast.walk(ast.parse(file.read_bytes())))
+    except SyntaxError as error:
+        raise InputError(f"{file}, line {error.lineno}: {error.msg}.") from None
+    names = [a.name for node in nodes if isinstance(node, ast.Import) for a in node.names]
+    names += [n.module for n in nodes if isinstance(n, ast.ImportFrom) and n.module]
+    return {name.partition(".")[0] for name in names}
+
+
 def _sources(address: str, folders: list[str]) -> dict[str, list[Path]]:
     """By package: the factory's, and those in `folders` that it imports, directly or not."""
     module = address.partition(":")[0]
@@ -36,13 +47,7 @@ def _sources(address: str, folders: list[str]) -> dict[str, list[Path]]:
         raise InputError(f"There is no module {module!r} in {' or '.join(folders)}, nor installed.")
     sources = {module.partition(".")[0]: files.copy()}
     for file in files:  # which grow
-        try:
-            nodes = list(ast.walk(ast.parse(file.read_bytes())))
-        except SyntaxError as error:
-            raise InputError(f"{file}, line {error.lineno}: {error.msg}.") from None
-        names = [a.name for node in nodes if isinstance(node, ast.Import) for a in node.names]
-        names += [n.module for n in nodes if isinstance(n, ast.ImportFrom) and n.module]
-        for name in sorted({name.partition(".")[0] for name in names} - {"plantbench", *sources}):
+        for name in sorted(_imported_by(file) - {"plantbench", *sources}):
             if PathFinder.find_spec(name, folders):
                 sources[name] = _source_files(name, folders)
                 files += sources[name]
@@ -70,6 +75,11 @@ class UserFactory(Factory):
     identity: str  # of its code
     folders: tuple[str, ...] = field(compare=False)  # where to look before the installed packages
 
+    def imports(self) -> set[str]:
+        """The packages that its code names."""
+        sources = _sources(self.address, list(self.folders)).values()
+        return {name for files in sources for file in files for name in _imported_by(file)}
+
     @contextmanager
     def function(self) -> Iterator[Callable]:
         """A user's code is imported anew if it has been edited since this process last did."""
@@ -79,7 +89,7 @@ class UserFactory(Factory):
         if _imported.get(self.address) != self.identity:
             packages, _imported[self.address] = _sources(self.address, folders), self.identity
             for name in [name for name in sys.modules if name.partition(".")[0] in packages]:
-                if not name.startswith(("plantbench", "keras", "tensorflow")):
+                if not name.startswith(("plantbench", "keras", "tensorflow", "torch", "timm")):
                     del sys.modules[name]
         before, sys.path = sys.path, folders + sys.path
         try:

@@ -45,9 +45,12 @@ def locate(network: str, source: str, download: bool = False) -> Path:
         if not file.is_file():
             raise InputError(f"There is no weights file at {file}.")
         return file
+    return from_hub(network, REPOSITORIES[network], REVISIONS[network], download)
+
+
+def from_hub(network: str, repository: str, revision: str | None, download: bool) -> Path:
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-    repository, revision = REPOSITORIES[network], REVISIONS[network]
     if isinstance(cached := try_to_load_from_cache(repository, FILE, revision=revision), str):
         return Path(cached)
     try:
@@ -61,6 +64,14 @@ def locate(network: str, source: str, download: bool = False) -> Path:
         ) from None
 
 
+def hash_of(*files: str | Path) -> str:
+    digest = hashlib.sha256()
+    for file in files:
+        with Path(file).open("rb") as stream:
+            hashlib.file_digest(stream, lambda: digest)
+    return digest.hexdigest()
+
+
 def is_offered(network: str, source: str) -> bool:
     """Whether the source is meant to have this network. A single file is some model's."""
     return source == "imagenet" or Path(source, f"{network}.safetensors").is_file()
@@ -72,8 +83,7 @@ def identity(network: str, source: str) -> str:
         return f"{REPOSITORIES[network]}@{REVISIONS[network]}"
     if source == "random":
         return source
-    with locate(network, source).open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
+    return hash_of(locate(network, source))
 
 
 class Weights(Record):

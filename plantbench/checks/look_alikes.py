@@ -21,7 +21,7 @@ from plantbench.core.split import Split, fold_of
 from plantbench.core.words import interval, listed
 from plantbench.engine.result import Result
 from plantbench.engine.task import Task, step
-from plantbench.models.own.model import SavedNetwork
+from plantbench.models.own.trained import Trained
 from plantbench.stats.likeness import look_alikes, side_by_side
 from plantbench.stats.outcomes import Outcomes
 from plantbench.stats.shortcut import units_of
@@ -80,7 +80,7 @@ def sets_in(graph: Graph, most: int = TOGETHER) -> Sets:
 
 def _refitted(experiment: Experiment) -> list[Model]:
     """The first that learns here, and those that cost nearly nothing to fit again."""
-    learners = [each for each in experiment.classifiers if not isinstance(each, SavedNetwork)]
+    learners = [each for each in experiment.classifiers if not isinstance(each, Trained)]
     return [each for each in learners if each is learners[0] or isinstance(each, Frozen)]
 
 

@@ -26,6 +26,7 @@ from plantbench.engine.store import Store
 from plantbench.errors import InputError, TasksFailed
 from plantbench.plumbing.outputs import REPORT, Output
 from plantbench.report.publish import publish
+from plantbench.studies.colour import in_full_colour_unless_published
 from plantbench.studies.effect import refuse_idle_settings
 from plantbench.studies.job import load_job
 from plantbench.studies.plan import Plan
@@ -80,6 +81,7 @@ def run(
         datasets, sources = _datasets(paths, spec.settings)
         tests, _ = _datasets(spec.settings.test, spec.settings)
         _refuse_other_data(folder, datasets, sources)
+        spec = in_full_colour_unless_published(spec, datasets.values())
         plan = Plan(spec, datasets, tests)
         refuse_idle_settings(spec.given, plan.models)
         ledger = Ledger(plan.tasks, Store(folder.store))

@@ -31,6 +31,10 @@ class Extractor(Record):
         """A row, or feature maps, for each of a batch of uint8 images."""
         raise NotImplementedError
 
+    def n_weights(self) -> int:
+        """How many weights it has."""
+        return 0
+
 
 class FactoryExtractor(Extractor):
     """Its factory gives a Keras model, or any function of images in [0, 1]."""
@@ -45,6 +49,11 @@ class FactoryExtractor(Extractor):
         from plantbench.backends.keras.extraction import features
 
         return features(self.factory, images)
+
+    def n_weights(self) -> int:
+        from plantbench.backends.keras.extraction import n_weights
+
+        return n_weights(self.factory)
 
 
 def vectors(values: np.ndarray) -> np.ndarray:
@@ -155,6 +164,9 @@ class FrozenPredictor(Predictor):
         return self.head.decide(self.state, vectors(self.extractor.features(inputs))).lifted(
             self.lift
         )
+
+    def n_weights(self) -> int:
+        return self.extractor.n_weights() + sum(map(np.size, self.state.values()))
 
 
 class Frozen(Model):

@@ -1,12 +1,14 @@
-"""Training a Keras classifier on one split. Ours and users' all go through here."""
+"""Training a network on one split. Ours and users' all go through here."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, TypedDict
 
 import numpy as np
 from scipy.special import log_softmax
 
+from plantbench.backends.epochs import EarlyStopping, Learner, run_epochs
 from plantbench.core.labels import Truth
 from plantbench.core.predictor import Fit, Predictions
 from plantbench.core.split import Split
@@ -34,6 +36,13 @@ class Trainable(Record):
     def build(self) -> "keras.Model":
         """Compiled, with accuracy as its one metric."""
         raise NotImplementedError
+
+    @contextmanager
+    def learner(self, seed: int) -> Iterator[Learner]:
+        from plantbench.backends.keras.training import KerasLearner, initialised
+
+        with initialised(type(self).build, (self,), seed) as model:
+            yield KerasLearner(model)
 
     def with_weights(
         self, weights: np.ndarray, adjust: "Callable[[keras.Model], None] | None" = None
@@ -87,13 +96,6 @@ def _decided(
     return Predictions.from_logits(factor * logits + offset).lifted(lift)
 
 
-def logits_of(model: "keras.Model", gives_probabilities: bool, inputs: np.ndarray) -> np.ndarray:
-    from plantbench.backends.keras.training import apply
-
-    outputs = apply(model, inputs).astype(np.float64)
-    return np.log(np.maximum(outputs, 1e-45)) if gives_probabilities else outputs
-
-
 def _validation_scores(
     logits: np.ndarray, label: np.ndarray, lift: np.ndarray | None
 ) -> np.ndarray:
@@ -114,33 +116,24 @@ def network(
     seed: int,
     checkpoint: Checkpoint = NO_CHECKPOINT,
 ) -> NetworkFit:
-    from plantbench.backends.keras import finetune, training
-
     label, train, held = truth.label, split.train, np.zeros_like(split.train)
     if share := schedule.validation_share:
         held[train] = held_out(label[train], truth.group[train], share, seed, split_lone=True)
 
     lift = rare_class_lift(label[train], truth.n_classes) if schedule.balanced else None
 
-    def logits_for(model: "keras.Model", rows: np.ndarray) -> np.ndarray:
-        return feed.through(partial(logits_of, model, finetune.gives_probabilities(model)), rows)
-
-    def validated(model: "keras.Model") -> np.ndarray:
-        return _validation_scores(logits_for(model, held), label[held], lift)
-
-    stopping = None
-    if held.any():
-        stopping = training.EarlyStopping(validated, schedule.patience, by_metric=True)
-
     offset, factor = unseen(label[train], truth.n_classes), 1.0
-    with training.initialised(type(trainable).build, (trainable,), seed) as model:
+    with trainable.learner(seed) as learner:
+
+        def validated() -> np.ndarray:
+            return _validation_scores(feed.through(learner.logits, held), label[held], lift)
+
+        stopping = EarlyStopping(validated, schedule.patience, True) if held.any() else None
         pools = partial(feed.training, train & ~held, label, seed)
-        history = training.train(
-            model, pools, schedule.epochs, checkpoint, stopping, schedule.anneal
-        )
-        logits, weights = logits_for(model, split.test), training.flat_weights(model)
+        history = run_epochs(learner, pools, schedule.epochs, checkpoint, stopping, schedule.anneal)
+        logits, weights = feed.through(learner.logits, split.test), learner.weights()
         if held.sum() >= LEAST_TO_CALIBRATE:
-            factor, _ = calibration(logits_for(model, held) + offset, label[held])
+            factor, _ = calibration(feed.through(learner.logits, held) + offset, label[held])
 
     found = _decided(logits, factor, offset, lift)
     last_loss, last_accuracy, *_ = history[-1].tolist()

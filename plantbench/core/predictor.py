@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import field
+from functools import cached_property
 from itertools import islice
 from typing import Annotated, NamedTuple, Self
 
@@ -11,6 +12,7 @@ from PIL import Image
 from scipy.special import softmax
 
 from plantbench.core.view import View
+from plantbench.data.preprocess import framed
 from plantbench.engine.result import Result
 from plantbench.engine.task import gpu_step
 from plantbench.explain.occlusion import occlusion
@@ -18,6 +20,7 @@ from plantbench.plumbing.record import Record
 
 MAP_SIDE = 128  # maps are stretched over a square, whatever their image's shape
 NOVEL = 0.95  # an image more novel than this share of known ones is called unknown
+OCCLUSION, OWN_MAPS = "occlusion", "own"
 AT_ONCE = 2**25  # values of input
 
 
@@ -92,6 +95,14 @@ class Predictor(Record):
     def predict(self, images: Iterable[np.ndarray]) -> Predictions:
         return Predictions.joined([self.decide(batch) for batch in self.prepared(images)])
 
+    def n_weights(self) -> int | None:
+        """How many numbers it needs to label an image, if that is known."""
+        return None
+
+    @cached_property
+    def map_method(self) -> str:
+        return OCCLUSION if type(self).maps is Predictor.maps else OWN_MAPS
+
     def maps(self, images: Sequence[np.ndarray], targets: np.ndarray) -> np.ndarray:
         """(N, MAP_SIDE, MAP_SIDE), never negative: what speaks for each image's target class."""
         falls = occlusion(lambda covered: self.predict(covered).probability, images, targets)
@@ -110,6 +121,10 @@ class Attributable(Predictor):
     """Every attribution method can explain it. All of these take prepared images."""
 
     pad: bool  # whether `prepare` keeps an image's shape
+
+    def prepared_mask(self, mask: np.ndarray, shape: Sequence[int]) -> np.ndarray:
+        """As it lies over its prepared image, which has this shape."""
+        return framed(mask, shape, self.pad)
 
     def signed_maps(
         self, inputs: np.ndarray, targets: np.ndarray, method: str, options: Mapping[str, float]

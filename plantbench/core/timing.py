@@ -29,4 +29,8 @@ def classifying_time(predictor: Predictor, view: View, test: np.ndarray) -> Clas
     start = time.perf_counter()
     predictor.predict(images)
     seconds = time.perf_counter() - start
-    return ClassifyingTime(measures={"seconds_per_image": seconds / len(images)})
+    measures = {
+        "seconds_per_image": seconds / len(images),
+        "weights": predictor.n_weights() or np.nan,
+    }
+    return ClassifyingTime(measures=measures)

@@ -85,6 +85,24 @@ def framed(image: np.ndarray, shape: Sequence[int], pad: bool = False) -> np.nda
     return frame
 
 
+def centre_of(
+    own: Sequence[int], shape: Sequence[int], share: float
+) -> tuple[tuple[int, int], tuple[slice, ...]]:
+    """What an image of its `own` shape is resized to, and where the frame then lies in it."""
+    scale = max(int(frame / share) / side for frame, side in zip(shape, own, strict=False))
+    height, width = (int(scale * side + 1e-9) for side in own[:2])
+    starts = (round((side - frame) / 2) for side, frame in zip((height, width), shape, strict=True))
+    return (height, width), tuple(
+        slice(x, x + frame) for x, frame in zip(starts, shape, strict=True)
+    )
+
+
+def centre_cropped(image: np.ndarray, shape: Sequence[int], share: float) -> np.ndarray:
+    """As torchvision's Resize and CenterCrop make it: it keeps this share of the shorter side."""
+    resized, seen = centre_of(image.shape, shape, share)
+    return framed(image, resized)[seen]
+
+
 def at_most(image: np.ndarray, longest: int) -> np.ndarray:
     """In its own shape, and reduced if a side is longer."""
     scale = longest / max(image.shape[:2])

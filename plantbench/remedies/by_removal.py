@@ -98,6 +98,13 @@ class RemovingPredictor(Predictor):
     def predict(self, images: Iterable[np.ndarray]) -> Predictions:
         return self.original.predict(self._cleaned(images))
 
+    def n_weights(self) -> int | None:
+        return self.original.n_weights()
+
+    @cached_property
+    def map_method(self) -> str:
+        return self.original.map_method
+
     def maps(self, images: Sequence[np.ndarray], targets: np.ndarray) -> np.ndarray:
         return self.original.maps(list(self._cleaned(images)), targets)
 

@@ -12,8 +12,9 @@ from plantbench.core.description import AboutRun
 from plantbench.core.model import Model
 from plantbench.core.settings import PROTOCOLS, REMEDIED, original_name, refuse_unknown
 from plantbench.errors import InputError, suggestion
-from plantbench.models.own.model import SavedNetwork, kind_of
+from plantbench.models.own.model import kind_of
 from plantbench.models.own.settings import JobWithOwnModels
+from plantbench.models.own.trained import Trained
 from plantbench.plumbing.strict_settings import read_toml, validated
 from plantbench.remedies.by_views import ByViews
 from plantbench.remedies.kinds import remedied
@@ -105,7 +106,7 @@ def _with_paths_from(folder: Path, values: dict[str, Any]) -> dict[str, Any]:
     if isinstance(source, str) and source not in NAMED_SOURCES:
         values = _merged(values, {"networks": {"weights": whole(source)}})
     for name, table in models.items() if isinstance(models, dict) else ():
-        if isinstance(table, dict) and table.keys() & {"factory", "file"}:
+        if isinstance(table, dict) and table.keys() & {"factory", "file", "predict"}:
             values = _merged(values, {"model": {name: {"folder": whole(table.get("folder", ""))}}})
     if isinstance(tests := values.get("test"), str | list):
         paths = [tests] if isinstance(tests, str) else tests
@@ -132,7 +133,9 @@ def _settled(study: Study, values: dict[str, Any]) -> Job:
         remedy = list(dict.fromkeys([*remedy, *map(original_name, unknown)]))
         refuse_unknown("model", remedy, known)
     except ValueError as error:
-        raise InputError(f"Bad settings: {error}") from None
+        raise InputError(
+            f"Bad settings: {error} To add one of timm's: --set model.mine.timm=efficientnet_b0"
+        ) from None
     for name in catalogue.models.keys() & settings.model.keys():
         raise InputError(f"Bad settings: {name!r} is a built-in model. Give yours another name.")
 
@@ -152,7 +155,7 @@ def _settled(study: Study, values: dict[str, Any]) -> Job:
     chosen = {"models": list(dict.fromkeys(models)), "remedy": remedy}
     job = Job(study, settings.model_copy(update=chosen), catalogue)
     for name in (original_name(each) for each in models if job.is_remedied(each)):
-        if job.kind(name).is_baseline or issubclass(job.kind(name), SavedNetwork):
+        if job.kind(name).is_baseline or issubclass(job.kind(name), Trained):
             raise InputError(f"{name} can't be remedied, since it isn't trained here.")
     return job
 

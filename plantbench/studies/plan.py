@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 
-from plantbench.backends import weights
+from plantbench.backends import processes, weights
 from plantbench.core.description import AboutDataset, AboutProtocol, AboutRun
 from plantbench.core.experiment import Experiment
 from plantbench.core.graph import Graph
@@ -81,6 +81,7 @@ class Plan:
                 model.try_out()
                 for network in model.pretrained():
                     weights.fetch(network, self.settings.networks.weights)
+        processes.close_all()  # the workers start their own
 
     def description(self) -> AboutRun:
         models = next(iter(self.experiments.values())).models

@@ -58,7 +58,7 @@ def test_they_train_like_the_plain_loop(monkeypatch, build, targets):
         monkeypatch.setattr(training, "gpu_available", lambda: on_gpu)
         model = training.built(build, (), 0)
         held = shuffled(IMAGES[:14], targets[:14], 7, 0, 0)
-        stopping = training.EarlyStopping(lambda m: training.mean_scores(m, held, False), 9)
+        stopping = training.EarlyStopping(lambda: training.mean_scores(model, held, False), 9)
         history = training.train(model, pools, 3, NO_CHECKPOINT, stopping, anneal=True)
         assert (model.train_function is None) == on_gpu
         return history, training.flat_weights(model)

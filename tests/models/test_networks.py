@@ -125,7 +125,9 @@ def test_reused_and_resumed_models_train_exactly_like_new_ones():
     data = rng.random((20, 2, 2, 32), dtype="float32"), rng.integers(2, size=20)
 
     def fit(seed, checkpoint=NO_CHECKPOINT):
-        stopping = training.EarlyStopping(lambda m: training.mean_scores(m, whole(*data), False), 9)
+        stopping = training.EarlyStopping(
+            lambda: training.mean_scores(model, whole(*data), False), 9
+        )
         batches = partial(shuffled, *data, 8, seed)
         with training.initialised(head.build, (SMALL, 2, 1.5e-3), seed) as model:
             training.train(model, batches, 4, checkpoint, stopping, anneal=True)
@@ -184,7 +186,7 @@ def test_early_stopping_ends_after_its_patience_with_the_best_epochs_weights():
     y = np.arange(16) % 2
     model = training.built(head.build, (SMALL, 2, 1.5e-3), 0)
     contrary = training.EarlyStopping(
-        lambda m: training.mean_scores(m, whole(x, 1 - y), False), patience=3
+        lambda: training.mean_scores(model, whole(x, 1 - y), False), patience=3
     )
     history = training.train(model, lambda _: whole(x, y) * 5, 50, NO_CHECKPOINT, contrary)
     assert len(history) == history[:, 2].argmin() + 4 < 50

@@ -22,3 +22,8 @@ def features(factory: Factory, images: np.ndarray) -> np.ndarray:
     if isinstance(made, keras.Model):
         return apply(made, images)
     return np.asarray(made(scaled(images)), dtype=np.float32)
+
+
+def n_weights(factory: Factory) -> int:
+    made = _built(factory)
+    return made.count_params() if isinstance(made, keras.Model) else 0

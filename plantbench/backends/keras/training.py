@@ -1,7 +1,7 @@
 """Seeded, resumable training that compiles each architecture once in a process."""
 
 from collections import OrderedDict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain
 from typing import NamedTuple
@@ -9,7 +9,9 @@ from typing import NamedTuple
 import keras
 import numpy as np
 
+from plantbench.backends.epochs import EarlyStopping, run_epochs
 from plantbench.backends.keras.compiled_epochs import CompiledEpochs
+from plantbench.backends.keras.finetune import gives_probabilities
 from plantbench.data.batches import Pool
 from plantbench.plumbing.checkpoint import Checkpoint, State
 from plantbench.plumbing.devices import gpu_available
@@ -36,6 +38,11 @@ def apply(model: keras.Model, inputs: np.ndarray) -> np.ndarray:
         full = part[np.arange(size) % count]  # one shape is traced once
         outputs[start : start + size] = model.predict_on_batch(full)[:count]
     return outputs
+
+
+def logits_of(model: keras.Model, are_probabilities: bool, inputs: np.ndarray) -> np.ndarray:
+    outputs = apply(model, inputs).astype(np.float64)
+    return np.log(np.maximum(outputs, 1e-45)) if are_probabilities else outputs
 
 
 def scaled(values: np.ndarray) -> np.ndarray:
@@ -141,14 +148,33 @@ def mean_scores(model: keras.Model, epoch: Iterable[Pool], training: bool) -> np
     return totals / count
 
 
-class EarlyStopping(NamedTuple):
-    scores: Callable[[keras.Model], np.ndarray]  # its loss and metric on the validation images
-    patience: int  # epochs
-    by_metric: bool = False  # the highest wins, and the loss only breaks ties
+class KerasLearner:
+    def __init__(self, model: keras.Model) -> None:
+        self.model, self._rate_share = model, 1.0
+        self._first_rate = float(keras.ops.convert_to_numpy(model.optimizer.learning_rate))
 
-    def best(self, history: Sequence[np.ndarray]) -> int:
-        scores = np.array(history)
-        return int(np.lexsort((scores[:, 2], -scores[:, 3].round(6) * self.by_metric))[0])
+    def epoch(self, number: int, pools: Iterable[Pool], rate_share: float) -> np.ndarray:
+        if rate_share != self._rate_share:  # it costs a GPU a transfer
+            self.model.optimizer.learning_rate = self._first_rate * rate_share
+            self._rate_share = rate_share
+        return mean_scores(self.model, pools, training=True)
+
+    def state(self) -> State:
+        values = map(keras.ops.convert_to_numpy, _variables(self.model))
+        return {str(i): each for i, each in enumerate(values)}
+
+    def restore(self, state: State) -> None:
+        for i, variable in enumerate(_variables(self.model)):
+            variable.assign(state[str(i)])
+
+    def weights(self) -> np.ndarray:
+        return flat_weights(self.model)
+
+    def set_weights(self, flat: np.ndarray) -> None:
+        set_flat_weights(self.model, flat)
+
+    def logits(self, inputs: np.ndarray) -> np.ndarray:
+        return logits_of(self.model, gives_probabilities(self.model), inputs)
 
 
 def train(
@@ -159,38 +185,4 @@ def train(
     stopping: EarlyStopping | None = None,
     anneal: bool = False,
 ) -> np.ndarray:
-    """Train in place on each epoch's `pools`; with `anneal`, at a rate that falls as a cosine.
-
-    Returns a row for each epoch: the mean loss and metric, then with `stopping` the same on the
-    validation images, and the model is left as it was after its best epoch.
-    """
-    history, variables, best = [], _variables(model), np.empty(0)
-    first_rate = float(keras.ops.convert_to_numpy(model.optimizer.learning_rate))
-    if saved := checkpoint.restore():
-        history, best = list(saved["history"]), saved["best"]
-        for i, variable in enumerate(variables):
-            variable.assign(saved[str(i)])
-
-    def state() -> State:
-        values = {str(i): keras.ops.convert_to_numpy(each) for i, each in enumerate(variables)}
-        return {**values, "history": np.array(history), "best": best}
-
-    for epoch in range(len(history), epochs):
-        if stopping and history and epoch - stopping.best(history) > stopping.patience:
-            break
-        if anneal:
-            model.optimizer.learning_rate = first_rate * (1 + np.cos(np.pi * epoch / epochs)) / 2
-        row = mean_scores(model, pools(epoch), training=True)
-        if not np.isfinite(row).all():
-            raise FloatingPointError(
-                f"training diverged in epoch {epoch + 1}; lower the learning rate"
-            )
-        if stopping:
-            row = np.r_[row, stopping.scores(model)]
-        history.append(row)
-        if stopping and stopping.best(history) == epoch:
-            best = flat_weights(model)
-        checkpoint.offer(state)
-    if stopping:
-        set_flat_weights(model, best)
-    return np.array(history)
+    return run_epochs(KerasLearner(model), pools, epochs, checkpoint, stopping, anneal)

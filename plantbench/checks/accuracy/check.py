@@ -9,6 +9,7 @@ from plantbench.core.blocks import Block, Details, Heading, NamedTable, Paragrap
 from plantbench.core.check import Check
 from plantbench.core.evaluation import Evaluation
 from plantbench.core.results import DatasetResults, Lead
+from plantbench.core.timing import ClassifyingTime
 from plantbench.core.verdict import Verdict
 from plantbench.core.words import ALPHA, Citation, listed, p_text, percent_within, points
 
@@ -45,8 +46,26 @@ def _optimism(data: DatasetResults, honest: str, other: str) -> Iterator[str]:
         )
 
 
+def _unequal_colours(data: DatasetResults, protocol: str) -> Iterator[str]:
+    models = data.contenders(protocol)
+    in_colour = [data.title(each) for each in models if each not in data.run["need_colour"]]
+    if in_colour and len(in_colour) < len(models):
+        yield (
+            f"The contest is uneven: {listed(in_colour)} saw three colour channels, and the other "
+            'models only excess green. images.colour = "rgb" gives all the same.'
+        )
+
+
+def _costs(timed: ClassifyingTime | None) -> list[str]:
+    if timed is None:
+        return ["", ""]
+    count = timed.measures.get("weights", 0)
+    size = f"{count / 1e6:.1f} million" if count >= 1e6 else f"{count:,.0f}"
+    return [size if count else "", f"{1000 * timed.seconds_per_image:.1f} ms"]
+
+
 def _scores(data: DatasetResults, protocol: str) -> Table:
-    found = data.of(Evaluation, protocol)
+    found, timed = data.of(Evaluation, protocol), data.main(ClassifyingTime)
     shown = {
         metric: column
         for metric, column in COLUMNS.items()
@@ -58,8 +77,10 @@ def _scores(data: DatasetResults, protocol: str) -> Table:
         for balanced in (True, False):
             score = data.outcomes(protocol, model, balanced).score
             cells.append(percent_within(score.value, *score.bounds()))
+        cells += _costs(timed.get(model)) if timed else []
         rows.append(cells + [text.format(found[model].mean(m)) for m, (_, text) in shown.items()])
-    titles = [title for title, _ in shown.values()]
+    titles = ["Weights", "Time for an image"] if timed else []
+    titles += [title for title, _ in shown.values()]
     return Table(["Model", "Balanced accuracy", "Accuracy", *titles], rows)
 
 
@@ -119,6 +140,7 @@ class Accuracy(Check):
     def findings(self, data: DatasetResults) -> Iterator[str]:
         main, *others = data.protocols
         yield from headline(data, main)
+        yield from _unequal_colours(data, main)
         for other in others:
             yield from _optimism(data, main, other)
 
@@ -131,7 +153,8 @@ class Accuracy(Check):
         yield Paragraph(
             "In brackets is a 95% interval, which allows for images that come in groups. Balanced "
             "accuracy counts each class equally. Log loss and calibration error (the gap between "
-            "confidence and accuracy) are better when lower."
+            "confidence and accuracy) are better when lower. "
+            "Times were taken while other tasks ran."
         )
         yield from self.spread(data)
         yield Plot(

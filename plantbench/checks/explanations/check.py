@@ -17,6 +17,7 @@ from plantbench.core.results import DatasetResults
 from plantbench.core.words import Citation, listed, percent
 from plantbench.engine.task import Task
 from plantbench.models.fine_tuned.base import Network
+from plantbench.models.own.trained import BlackBox
 
 IMAGES_PER_TASK = 20
 PASSES = 250  # through the network, roughly, for all the methods on one image
@@ -84,7 +85,7 @@ def _table(found: MethodScores) -> Table:
 
     verdicts = {method: ", ".join(failed) or "trust" for method, failed in failures(found).items()}
     for method in methods:
-        verdicts.setdefault(method, "" if method == EDGES else "has no rule for a layer")
+        verdicts.setdefault(method, "" if method == EDGES else "can't be used on this network")
     rows = [
         [TITLES[method], *cells(found.mean[:, methods.index(method)]), verdict]
         for method, verdict in verdicts.items()
@@ -114,6 +115,12 @@ class Explanations(Check):
                 yield f"No method passes every check for {title}: take its maps as hypotheses."
             if failed:
                 yield _most_on_region(found, list(failed))
+        for model, kind in data.kinds.items():
+            if issubclass(kind, BlackBox) and not issubclass(kind, Network):
+                yield (
+                    f"{model} gives no gradients, so no method was tested on it. The audit maps it "
+                    "by occlusion."
+                )
 
     def section(self, data: DatasetResults) -> Iterator[Block]:
         from plantbench.checks.explanations import figures
@@ -146,7 +153,7 @@ class Explanations(Check):
     def methods(self, data: DatasetResults) -> Iterator[str]:
         for model, found in data.main(MethodScores).items():
             yield (
-                f"For {data.title(model)}, {len(data.job.explain.methods)} attribution methods "
+                f"For {data.title(model)}, {len(failures(found))} attribution methods "
                 f"were scored on {found.images.max()} held-out images by where their relevance "
                 f"lay, by deletion, and by weight randomisation ({ADEBAYO})."
             )

@@ -12,7 +12,6 @@ from plantbench.core.rows import Rows, empty
 from plantbench.core.settings import MethodOptions
 from plantbench.core.view import View
 from plantbench.data.masks import lesions, plant_in
-from plantbench.data.preprocess import framed
 from plantbench.engine.result import Result
 from plantbench.engine.task import gpu_step
 from plantbench.errors import InputError
@@ -70,13 +69,13 @@ def _choose(
 
 
 def _regions(
-    mask: np.ndarray | None, image: np.ndarray, pad: bool
+    mask: np.ndarray | None, image: np.ndarray, predictor: Attributable
 ) -> tuple[np.ndarray, np.ndarray]:
     """The plant and the lesions in a prepared image."""
     if mask is None:
         plant = plant_in(image, None)
         return plant, np.zeros_like(plant)
-    mask = framed(mask, image.shape[:2], pad)
+    mask = predictor.prepared_mask(mask, image.shape[:2])
     return plant_in(image, mask), lesions(mask)
 
 
@@ -150,7 +149,7 @@ def attributions(
     index = np.array(sample + extra)
     images, targets = np.array([predictor.prepare(view.image(i)) for i in index]), named[index]
     regions = [
-        _regions(view.mask(i), image, predictor.pad) for i, image in zip(index, images, strict=True)
+        _regions(view.mask(i), image, predictor) for i, image in zip(index, images, strict=True)
     ]
 
     maps = method_maps(predictor, images, targets, methods)

@@ -13,7 +13,7 @@ from plantbench.core.settings import MethodOptions
 from plantbench.core.view import Photo, Transform, View
 from plantbench.data import artefacts
 from plantbench.data.masks import plant_in
-from plantbench.data.preprocess import at_most, framed
+from plantbench.data.preprocess import at_most
 from plantbench.engine.task import gpu_step
 from plantbench.explain.scores import share_inside
 from plantbench.stats.comparison import mean_over_groups
@@ -73,7 +73,7 @@ def _shares_on_artefact(
     for i in index:
         photo = clean.photo(i)
         inputs.append(predictor.prepare(artefact.planted_in(photo, i)))
-        regions.append(framed(artefact.region(photo, i), inputs[-1].shape[:2], predictor.pad))
+        regions.append(predictor.prepared_mask(artefact.region(photo, i), inputs[-1].shape[:2]))
     maps = method_maps(predictor, np.array(inputs), np.full(len(index), target), methods)
     shares = [
         [share_inside(heat, region) for heat in heats_of(each, methods)]

@@ -19,6 +19,7 @@ from plantbench.data.artefacts import WORDS
 from plantbench.data.dataset import LARGEST_INPUT, Dataset
 from plantbench.engine.task import Task
 from plantbench.errors import InputError
+from plantbench.models.own.trained import Trained
 
 TEST_SHARE, PATH_STEPS = 0.35, 32
 REDUCED = Reduced(LARGEST_INPUT)
@@ -100,7 +101,7 @@ def trial_tasks(whole: Experiment) -> Iterator[Task[Trial]]:
         artefact = Artefact(kind, affected.tolist(), seeds)
         trial = _on_sample(whole, rows, name, [artefact])
         (fold,), (clean_fold,) = trial.graph.folds(), control.graph.folds()
-        for model in trial.classifiers:
+        for model in (each for each in trial.classifiers if not isinstance(each, Trained)):
             seconds, place = 5 + len(rows) * 0.02, f"{Trial.place}/{name}"
             is_cue = artefact.is_everywhere
             yield whole.models[model.name].finding(planted_trial, seconds, place=place)(

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from plantbench.checks.explanations.methods import TITLES
 from plantbench.checks.settings import AuditSettings
 from plantbench.checks.suspects import steps
 from plantbench.checks.suspects.steps import OffPlant, Ranking
@@ -13,10 +14,11 @@ from plantbench.core.check import Check
 from plantbench.core.experiment import Experiment
 from plantbench.core.graph import Fold
 from plantbench.core.model import Model
+from plantbench.core.predictor import OCCLUSION
 from plantbench.core.results import DatasetResults
 from plantbench.core.words import Citation, percent
 from plantbench.engine.task import Task
-from plantbench.models.own.model import Own
+from plantbench.models.own.base import Own
 
 MAP_SECONDS = 0.05
 OWN_RANKED = 100  # images
@@ -51,6 +53,16 @@ def _ranked(model: Model, count: int) -> Task[Ranking]:
 
 def _rankings(data: DatasetResults) -> dict[str, Ranking]:
     return {model: found for model, found in data.main(Ranking).items() if len(found.index)}
+
+
+def _made_by(found: Ranking) -> str:
+    if found.method == OCCLUSION:
+        return " The maps are by occlusion, which covers each part in turn and needs no gradients."
+    return (
+        f" The maps are by {TITLES[found.method]}."
+        if found.method and found.method in TITLES
+        else ""
+    )
 
 
 def _table(data: DatasetResults, found: Ranking) -> Table:
@@ -99,7 +111,7 @@ class Suspects(Check):
                 "The most suspicious held-out images",
                 "Under the class that the model named. They rank by how much denser relevance is "
                 "off the plant than on it, and by how far the decision falls on a typical "
-                "background.",
+                f"background.{_made_by(found)}",
             )
             yield Plot(
                 f"patterns-{model}",
@@ -118,6 +130,10 @@ class Suspects(Check):
                 "Relevance maps were ranked by their share off the plant, and clustered "
                 f"({LAPUSCHKIN})."
             )
+        for model, found in _rankings(data).items():
+            if found.method in (*TITLES, OCCLUSION):
+                name = TITLES.get(str(found.method), found.method)
+                yield f"The maps of {data.title(model)} were made by {name}."
 
 
 class OwnSuspects(Suspects):

@@ -46,6 +46,7 @@ class Examined(Result):
 
 class OffPlant(Examined, Rows):
     maps: Annotated[np.ndarray, "example row column"]
+    method: ForEachExample  # of its map
 
 
 class Ranking(Examined, Measured):
@@ -60,6 +61,7 @@ class Ranking(Examined, Measured):
     maps: Annotated[np.ndarray, "shown row column"]
     picture: Annotated[np.ndarray, "shown picture_row picture_column colour"]
     plant: Annotated[np.ndarray, "shown picture_row picture_column"]
+    method: str | None = None
 
 
 def _standardised(values: np.ndarray) -> np.ndarray:
@@ -111,6 +113,7 @@ def off_plant(
         chance=np.array(chances),
         fall=np.array(falls),
         maps=np.array(maps),
+        method=np.full(len(index), predictor.map_method),
     )
 
 
@@ -127,7 +130,7 @@ def _members_of_patterns(maps: np.ndarray, share: np.ndarray, seed: int) -> list
 def suspects(folds: Sequence[OffPlant], view: View, plants: Plants, seed: int) -> Ranking:
     folds = [fold for fold in folds if len(fold.index)]
     if sum(len(fold.index) for fold in folds) < LEAST_RANKED:
-        return empty(Ranking, measures={}, worst=0)
+        return empty(Ranking, measures={}, worst=0, method=None)
     pooled = OffPlant.joined(folds)
     order = np.argsort(-pooled.suspicion(), kind="stable")
     index, share, chance = pooled.index[order], pooled.share[order], pooled.chance[order]
@@ -157,6 +160,7 @@ def suspects(folds: Sequence[OffPlant], view: View, plants: Plants, seed: int) -
         pattern=pattern,
         pattern_map=np.array([maps[rows].mean(axis=0) for rows in members]),
         worst=len(worst),
+        method=str(pooled.method[0]),
         shown_example=np.array(shown),
         maps=maps[shown],
         picture=np.array([small_picture(image) for image, _ in found]),

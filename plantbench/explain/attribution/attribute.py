@@ -12,6 +12,7 @@ from plantbench.explain.attribution.backend import full_precision
 from plantbench.explain.attribution.methods import BATCH, METHODS, in_batches
 from plantbench.explain.attribution.network import LARGEST
 from plantbench.explain.attribution.understanding import understood
+from plantbench.explain.requests import checked_method, checked_targets
 
 
 @full_precision()
@@ -45,26 +46,12 @@ def attribute(
     target: ArrayLike | None = None,
     **options: Any,
 ) -> np.ndarray:
-    """Signed maps of what each pixel did for a logit, shaped like `images` (N, H, W, C).
-
-    `images` are as the model takes them. `target` is a class number, or one for each image; by
-    default it is each image's largest logit. A map doesn't depend on the other images.
-    """
-    if method not in METHODS:
-        raise InputError(f"There is no method {method!r}, only {', '.join(METHODS)}.")
-    known = METHODS[method].__kwdefaults__ or {}
-    if unknown := sorted(options.keys() - known.keys()):
-        raise InputError(
-            f"{method} has no option {unknown[0]!r}. It has: {', '.join(known) or 'none'}."
-        )
+    """`pb.attribute`, for a Keras model of images (N, H, W, C)."""
+    explain = checked_method(METHODS, method, options)
     _check_shape(model, (given := np.asarray(images)).shape)
-    found, chosen = understood(model, given), np.asarray(LARGEST if target is None else target)
-    is_class = target is None or np.isin(chosen, range(found.classes)).all()
-    if chosen.shape not in ((), (len(given),)) or not is_class:
-        raise InputError(
-            f"target must be a class from 0 to {found.classes - 1}, or one for each image."
-        )
-    targets = np.full(len(given), chosen, dtype=np.int32)
+    found, targets = understood(model, given), np.full(len(given), LARGEST, dtype=np.int32)
+    if target is not None:
+        targets = checked_targets(target, len(given), found.classes)
 
     # Simplifying merges layers, and one that is asked for by name must be kept apart.
     net = found.as_written if options.get("layer") else found.network
@@ -77,7 +64,5 @@ def attribute(
     for each, rows in parts:
         for part in (rows[start : start + BATCH] for start in range(0, len(rows), BATCH)):
             batch = ops.convert_to_tensor(given[part].astype(np.float32))
-            maps[part] = ops.convert_to_numpy(
-                METHODS[method](each, batch, targets[part], **options)
-            )
+            maps[part] = ops.convert_to_numpy(explain(each, batch, targets[part], **options))
     return maps

@@ -14,10 +14,10 @@ from plantbench.explain.attribution.backend import Tensor
 from plantbench.explain.attribution.network import Network, one_hot
 from plantbench.explain.attribution.operations import Operation, Rectifier
 from plantbench.explain.attribution.stock import advice
+from plantbench.explain.requests import PATH_STEPS, incomplete
 from plantbench.plumbing.devices import gpu_available
 
 BATCH = 32 if gpu_available() else 8
-PATH_STEPS = (32, 64, 128, 256, 512, 1024, 2048)
 
 
 def _gradient(net: Network, images: Tensor, targets: Tensor) -> Tensor:
@@ -101,8 +101,6 @@ def smoothgrad(
     seed: int = 0,
 ) -> Tensor:
     """`noise` is a share of each image's range. All images get the same draws."""
-    if samples < 1:
-        raise InputError(f"samples must be at least 1, not {samples}")
 
     def mean(image: np.ndarray, target: int) -> np.ndarray:
         rng, deviation = np.random.default_rng(seed), np.float32(noise * np.ptp(image))
@@ -129,8 +127,6 @@ def integrated_gradients(
     A network answers to contrast by ratios, so nearly all that changes does so close to the
     baseline. The rule is therefore the trapezoid's in t, where the image's share is t³.
     """
-    if steps is not None and steps < 1:
-        raise InputError(f"steps must be at least 1, not {steps}")
     start = np.broadcast_to(np.asarray(baseline, "float32"), images.shape[1:])
     ends = ops.convert_to_numpy(net.logits(ops.concatenate([images, start[None]])))
     classes = _classes(ends[:-1], targets)
@@ -147,10 +143,7 @@ def integrated_gradients(
             shares = path * total / total_weight
             if (error := abs(shares.sum() - rise)) <= tolerance * abs(rise) or steps:
                 return shares
-        warnings.warn(
-            f"After {count} steps, a map misses its logit's rise of {rise:.3g} by {error:.3g}.",
-            stacklevel=1,
-        )
+        warnings.warn(incomplete(count, rise, error), stacklevel=1)
         return shares
 
     paths = ops.convert_to_numpy(images) - start

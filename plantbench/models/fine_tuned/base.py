@@ -1,4 +1,4 @@
-"""Any Keras classifier that trains by the `training` settings, ours or a user's."""
+"""Any classifier that trains by the `training` settings, ours or a user's."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -7,7 +7,7 @@ from typing import ClassVar
 from plantbench.backends.factories import Factory
 from plantbench.core.graph import Fold
 from plantbench.core.model import Model
-from plantbench.core.network import NetworkFit, Schedule, network
+from plantbench.core.network import NetworkFit, Schedule, Trainable, network
 from plantbench.core.predictor import Attributable
 from plantbench.core.shards import Shard
 from plantbench.engine.task import Task
@@ -22,8 +22,8 @@ class Network(Model):
 
     tables = (TrainingSettings,)
 
-    @cached_property
-    def factory(self) -> Factory:
+    @property
+    def input_shape(self) -> tuple[int, int]:
         raise NotImplementedError
 
     def predictor(self, fold: Fold) -> Attributable:
@@ -31,7 +31,7 @@ class Network(Model):
 
     @property
     def image_seconds(self) -> float:
-        height, width = self.factory.shape
+        height, width = self.input_shape
         return height * width * PIXEL_SECONDS
 
 
@@ -41,6 +41,14 @@ class FineTuned(Network):
     )
     trains_a_network = True
     has_published_weights: ClassVar[bool] = False
+
+    @cached_property
+    def factory(self) -> Factory:
+        raise NotImplementedError
+
+    @property
+    def input_shape(self) -> tuple[int, int]:
+        return self.factory.shape
 
     @property
     def training(self) -> TrainingSettings:
@@ -65,7 +73,7 @@ class FineTuned(Network):
         return bool(self.pretrained()) and not self.training.train_all
 
     @cached_property
-    def trainable(self) -> FactoryHead:
+    def trainable(self) -> Trainable:
         return FactoryHead(len(self.graph.classes), self.training.learning_rate, self.factory)
 
     def encoded(self, pose: int) -> Sequence[Task[Shard]]:
@@ -93,18 +101,19 @@ class FineTuned(Network):
             self.trainable, self.feed, schedule, self.graph.truth, fold.split, self.seed(fold)
         )
 
-    def predictor(self, fold: Fold) -> FineTunedPredictor:
+    def predictor(self, fold: Fold) -> Attributable:
+        assert isinstance(self.trainable, FactoryHead)
         pad, method = self.job.images.pad, self.job.explain.method
         return FineTunedPredictor(pad, method, self.trainable, self.fit(fold).result)
 
 
-def how_trained(training: TrainingSettings) -> str:
+def how_trained(training: TrainingSettings, size: str | None = None) -> str:
     """The end of a sentence of the methods."""
     annealed = ", falling as a cosine" if training.anneal else ""
     posed = f" in {training.poses} flipped poses" if training.poses > 1 else ""
     return (
         f"trained with Adam (learning rate {training.learning_rate}{annealed}; batches of "
-        f"{training.batch_size}) for at most {training.epochs} epochs on images of about "
-        f"{training.size}² pixels{posed}, and the best epoch on "
+        f"{training.batch_size}) for at most {training.epochs} epochs on images of "
+        f"{size or f'about {training.size}² pixels'}{posed}, and the best epoch on "
         f"{100 * training.validation_share:g}% of the training images was kept"
     )

@@ -1,17 +1,15 @@
 """Keras classifiers of RGB in [0, 1], once they are trained."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from plantbench.core.network import NetworkFit, logits_of
-from plantbench.core.predictor import Attributable, Predictions, stretched
-from plantbench.data.preprocess import content_of, framed
-from plantbench.errors import InputError
-from plantbench.explain.scores import saliency
+from plantbench.core.by_gradients import NetworkPredictor
+from plantbench.core.network import NetworkFit
+from plantbench.core.predictor import Predictions
 from plantbench.models.fine_tuned.training import FactoryHead
 
 if TYPE_CHECKING:
@@ -20,13 +18,7 @@ if TYPE_CHECKING:
     from plantbench.backends.keras.training import Trained
 
 
-class KerasPredictor(Attributable):
-    method: str  # of its `maps`
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        raise NotImplementedError
-
+class KerasPredictor(NetworkPredictor):
     @property
     def outputs(self) -> np.ndarray:
         """For each class, its place among the network's outputs."""
@@ -35,9 +27,6 @@ class KerasPredictor(Attributable):
     def network(self) -> "AbstractContextManager[keras.Model]":
         """All of it, from images to outputs."""
         raise NotImplementedError
-
-    def prepare(self, rgb: np.ndarray) -> np.ndarray:
-        return framed(rgb, self.shape, self.pad)
 
     def signed_maps(
         self, inputs: np.ndarray, targets: np.ndarray, method: str, options: Mapping[str, float]
@@ -62,15 +51,9 @@ class KerasPredictor(Attributable):
         with self.network() as network, randomised(network, seed):
             yield
 
-    def maps(self, images: Sequence[np.ndarray], targets: np.ndarray) -> np.ndarray:
-        inputs = np.array([self.prepare(image) for image in images])
-        try:
-            signed = self.signed_maps(inputs, targets, self.method, {})
-        except InputError:  # it has a layer that the method has no rule for
-            return super().maps(images, targets)
-        parts = [content_of(image.shape, self.shape, self.pad) for image in images]
-        heats = saliency(signed, self.method)
-        return np.array([stretched(heat[part]) for heat, part in zip(heats, parts, strict=True)])
+    def n_weights(self) -> int:
+        with self.network() as network:
+            return network.count_params()
 
 
 class FineTunedPredictor(KerasPredictor):
@@ -109,5 +92,5 @@ class FineTunedPredictor(KerasPredictor):
 
         encoded = inputs if self._trunk is None else training.apply(self._trunk, inputs)
         with self._head.model() as head:
-            logits = logits_of(head, finetune.gives_probabilities(head), encoded)
+            logits = training.logits_of(head, finetune.gives_probabilities(head), encoded)
         return self.fit.decide(logits)

@@ -143,6 +143,10 @@ class OneClassPredictor(Predictor):
     def prepare(self, rgb: np.ndarray) -> np.ndarray:
         return framed(rgb, (self.side, self.side), self.pad)
 
+    def n_weights(self) -> int:
+        networks = [*self.autoencoders, *self.judges]
+        return self.centroids.size + sum(each.weights.size for each in networks)
+
     def route(self, inputs: np.ndarray) -> np.ndarray:
         return routed(_rows(inputs), self.centroids, self.cluster)
 

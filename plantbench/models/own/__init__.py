@@ -1,1 +1,1 @@
-"""Users' models, from a factory or a trained file."""
+"""Users' models, from a factory, timm, a trained file or a function."""

@@ -24,7 +24,10 @@ def _try_classifier(factory: Factory, n_classes: int, images: np.ndarray, trains
                 'it must take (input_shape, n_classes), or else have kind = "extractor"'
             )
     if not isinstance(model := factory.build(n_classes), keras.Model):
-        raise TypeError(f"it must return a Keras model, not {type(model).__name__}")
+        raise TypeError(
+            f"it must return a Keras model, or import torch and return its module, not "
+            f"{type(model).__name__}"
+        )
     outputs = keras.ops.convert_to_numpy(model(images))
     is_one_unit = not trains and n_classes == 2 and outputs.shape[1:] == (1,)
     if outputs.shape != (len(images), n_classes) and not is_one_unit:
@@ -41,16 +44,19 @@ def _try_classifier(factory: Factory, n_classes: int, images: np.ndarray, trains
         finetune.head(factory, n_classes, 1e-3).train_on_batch(inputs, np.arange(len(images)))
 
 
-def _try_extractor(factory: Factory, images: np.ndarray) -> None:
-    from plantbench.backends.keras import extraction
-
-    features = extraction.features(factory, (images * 255).astype(np.uint8))
-    if features.ndim not in (2, 4) or len(features) != len(images):
+def check_features(features: np.ndarray, count: int) -> None:
+    if features.ndim not in (2, 4) or len(features) != count:
         raise ValueError(
-            f"for {len(images)} images it gives {features.shape}, not a row or maps for each"
+            f"for {count} images it gives {features.shape}, not a row or maps for each"
         )
     if not np.isfinite(features).all():
         raise ValueError("its features aren't finite")
+
+
+def _try_extractor(factory: Factory, images: np.ndarray) -> None:
+    from plantbench.backends.keras import extraction
+
+    check_features(extraction.features(factory, (images * 255).astype(np.uint8)), len(images))
 
 
 def first_fault(factory: Factory, kind: str, n_classes: int) -> str | None:

@@ -1,83 +1,110 @@
-"""Users' models. They differ from ours only in where their factory comes from."""
+"""Users' models that learn here: from a factory, or from timm."""
 
-import json
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 from functools import cached_property
-from pathlib import Path
 from typing import ClassVar
 
-from plantbench.backends.factories import Factory, UserFactory, code_hash
+import numpy as np
+
+from plantbench.backends.factories import Factory, UserFactory
+from plantbench.backends.processes import BackendError
+from plantbench.backends.torch.factories import (
+    TimmFactory,
+    TorchFactory,
+    UserModule,
+    builds_a_module,
+    card_of,
+)
 from plantbench.core.frozen import Extractor, FactoryExtractor, Frozen
 from plantbench.core.graph import Fold
-from plantbench.core.model import Model
-from plantbench.core.predictor import Fit
+from plantbench.core.network import Trainable
+from plantbench.core.predictor import Attributable
 from plantbench.core.results import DatasetResults
 from plantbench.core.settings import JobSettings
-from plantbench.engine.task import Task
+from plantbench.data.batches import Pool
 from plantbench.errors import InputError
-from plantbench.models.fine_tuned.base import FineTuned, Network, how_trained
-from plantbench.models.fine_tuned.training import TrainingSettings
-from plantbench.models.own.saved import KerasFile, SavedPredictor, saved_network
+from plantbench.models.fine_tuned.base import FineTuned, how_trained
+from plantbench.models.fine_tuned.training import PosedFeed, TrainingSettings
+from plantbench.models.own.base import Own
+from plantbench.models.own.contract import check_features
+from plantbench.models.own.pytorch import TorchExtractor, TorchTrainable, TunedTorchPredictor
 from plantbench.models.own.settings import OwnSettings, own_settings
-from plantbench.plumbing.child import KERAS, NO_GPU, ONE_THREAD, Child, ChildDied
+from plantbench.models.own.trained import ExportedNetwork, Function, OnnxNetwork, SavedNetwork
 
 
-class Own(Model):
-    own_keys: ClassVar[Sequence[str]] = ("factory", "kind", "options")
-
-    @property
-    def settings(self) -> OwnSettings:
-        return own_settings(self.job, self.name)
-
-    def follows(self) -> list[str]:
-        keys = [*self.own_keys, "folder"]
-        if self.settings.kind == "classifier":
-            keys.append("kind")
-        if self.factory.shape == self.shape:  # a trained file may have a size of its own
-            keys.append("size")
-        return [*super().follows(), "training.size", *(f"model.{self.name}.{key}" for key in keys)]
+class FromFactory(Own):
+    own_keys: ClassVar[Sequence[str]] = ("factory", "timm", "kind")
 
     @property
     def shape(self) -> tuple[int, int]:
-        if size := self.settings.size:
-            return size, size
-        return self.graph.shape(self.job.table(TrainingSettings).size)
+        if not self.settings.timm or self.settings.size:
+            return super().shape
+        card = card_of(self.settings.timm)
+        return (card.side, card.side) if card.is_square else self.graph.shape(card.side)
 
     @cached_property
     def factory(self) -> Factory:
-        address, options = str(self.settings.factory), self.settings.options
-        folders = list(dict.fromkeys([self.settings.folder, str(Path.cwd())]))
-        identity = code_hash(address, folders)
-        return UserFactory(
-            self.shape, address, json.dumps(options, sort_keys=True), identity, tuple(folders)
-        )
+        own = self.settings
+        if own.timm:
+            train_all = self.job.table(TrainingSettings).train_all and own.kind == "classifier"
+            return TimmFactory.named(own.timm, self.shape, self.job.networks.weights, train_all)
+        code = self.code(str(own.factory))
+        counts = [len(self.graph.classes)] if own.kind == "classifier" else []
+        try:
+            is_torch = builds_a_module(code, *counts)
+        except BackendError as error:
+            raise self.failing(str(error)) from None
+        return UserModule(self.shape, own.preprocessing(), code) if is_torch else code
+
+    def follows(self) -> list[str]:
+        if self.settings.timm:
+            keys = [key for key in super().follows() if key != "training.size"]
+            return [*keys, "networks.weights"]
+        own = ["options"]
+        if isinstance(self.factory, TorchFactory):
+            own += ["white", "mean", "std", "bgr"]
+        return [*super().follows(), *(f"model.{self.name}.{key}" for key in own)]
 
     def made_of(self) -> list[str]:
-        assert isinstance(self.factory, UserFactory)
-        return [self.factory.identity]
+        made = self.factory.code if isinstance(self.factory, UserModule) else self.factory
+        assert isinstance(made, UserFactory | TimmFactory)
+        return [made.identity]
+
+    def try_in_torch(self, images: np.ndarray) -> None:
+        raise NotImplementedError
 
     def try_out(self) -> None:
-        kind = "saved" if self.settings.file else self.settings.kind
-        trial = "plantbench.models.own.contract:first_fault"
-        with closing(Child(ONE_THREAD | KERAS | NO_GPU)) as child:
-            try:
-                fault = child.call(trial, self.factory, kind, len(self.graph.classes))
-            except ChildDied as death:
-                fault = str(death)
-        if fault:
-            source = self.settings.factory or self.settings.file
-            raise InputError(f"The model {self.name!r} ({source}) fails on a trial batch. {fault}")
+        if not isinstance(self.factory, TorchFactory):
+            return self.try_in_keras(self.factory, self.settings.kind)
+        try:
+            self.try_in_torch(
+                np.random.default_rng(0).integers(256, size=(2, *self.shape, 3), dtype="uint8")
+            )
+        except (BackendError, ValueError) as error:
+            raise self.failing(str(error)) from None
 
 
-class OwnExtractor(Own, Frozen):
+def _origin(job: JobSettings, name: str) -> str:
+    own = own_settings(job, name)
+    if not own.timm:
+        return own.source
+    start = "random" if job.networks.weights == "random" else "pretrained"
+    return f"timm's {own.timm}, with {start} weights"
+
+
+class OwnExtractor(FromFactory, Frozen):
     def extractor(self) -> Extractor:
+        if isinstance(self.factory, TorchFactory):
+            return TorchExtractor(self.factory)
         return FactoryExtractor(self.factory)
+
+    def try_in_torch(self, images: np.ndarray) -> None:
+        check_features(self.extractor().features(images), len(images))
 
     @classmethod
     def methods(cls, data: DatasetResults, name: str) -> Iterator[str]:
         yield (
-            f"The features of {name} ({own_settings(data.job, name).factory}) were classified by "
+            f"The features of {name} ({_origin(data.job, name)}) were classified by "
             "linear discriminant analysis with shrinkage."
         )
 
@@ -88,57 +115,57 @@ def _training_of(job: JobSettings, name: str) -> TrainingSettings:
     return job.table(TrainingSettings).model_copy(update=own)
 
 
-class OwnNetwork(Own, FineTuned):
-    own_keys = (*Own.own_keys, "epochs", "learning_rate")
+class OwnNetwork(FromFactory, FineTuned):
+    own_keys = (*FromFactory.own_keys, "epochs", "learning_rate")
 
     @property
     def training(self) -> TrainingSettings:
         return _training_of(self.job, self.name)
 
-    @classmethod
-    def methods(cls, data: DatasetResults, name: str) -> Iterator[str]:
-        factory, training = own_settings(data.job, name).factory, _training_of(data.job, name)
-        yield f"The network {name} ({factory}) was {how_trained(training)}."
-
-
-class SavedNetwork(Own, Network):
-    own_keys = ("file", "white", "classes")
+    def follows(self) -> list[str]:
+        return super().follows() + (["training.train_all"] if self.settings.timm else [])
 
     @cached_property
-    def factory(self) -> KerasFile:
-        file = Path(self.settings.folder) / Path(str(self.settings.file)).expanduser()
-        return KerasFile.at(file, self.settings.white or 1, self.shape)
+    def trainable(self) -> Trainable:
+        if not isinstance(self.factory, TorchFactory):
+            return super().trainable
+        own = self.training
+        return TorchTrainable(len(self.graph.classes), own.learning_rate, self.factory, own.poses)
 
-    def made_of(self) -> list[str]:
-        return [self.factory.sha256]
+    @cached_property
+    def feed(self) -> PosedFeed:
+        if not isinstance(self.factory, TorchFactory):
+            return super().feed
+        images = self.graph.images(self.shape)  # which the trainer flips
+        return PosedFeed(images, [images], self.training.batch_size)
 
-    def predictor(self, fold: Fold) -> SavedPredictor:
-        ours, theirs = self.graph.classes, self.settings.classes or sorted(self.graph.classes)
-        if sorted(theirs) != sorted(ours):
-            raise InputError(
-                f"model.{self.name}.classes must be {ours} in some order, not {theirs}."
-            )
-        order = [theirs.index(name) for name in ours]
-        return SavedPredictor(self.job.images.pad, self.job.explain.method, self.factory, order)
+    def predictor(self, fold: Fold) -> Attributable:
+        if not isinstance(self.trainable, TorchTrainable):
+            return super().predictor(fold)
+        pad, method = self.job.images.pad, self.job.explain.method
+        return TunedTorchPredictor(pad, method, self.trainable, self.fit(fold).result)
 
-    def fit(self, fold: Fold) -> Task[Fit]:
-        seconds = 5 + self.graph.n_images * self.image_seconds
-        task = self.graph.task(saved_network, fold.path(self.name), seconds)
-        return task(self.predictor(fold), self.graph.images(self.factory.shape), fold.split.test)
+    def try_in_torch(self, images: np.ndarray) -> None:
+        rows, classes = np.arange(len(images)), len(self.graph.classes)
+        with self.trainable.learner(0) as learner:
+            if (count := learner.logits(images).shape[1]) != classes:
+                raise InputError(f"It scores {count} classes, but there are {classes}.")
+            learner.epoch(0, [Pool(images, rows, [rows])], 1)
 
     @classmethod
     def methods(cls, data: DatasetResults, name: str) -> Iterator[str]:
-        yield f"The network {name} had been trained beforehand, and was tested as it was."
-
-    @classmethod
-    def caveats(cls, data: DatasetResults, name: str) -> Iterator[str]:
-        yield (
-            f"{name} was trained elsewhere. If that was on any of these images, its accuracy here "
-            "is optimistic."
-        )
+        training, own = _training_of(data.job, name), own_settings(data.job, name)
+        size = "its own size" if own.timm and not own.size else None
+        yield f"The network {name} ({_origin(data.job, name)}) was {how_trained(training, size)}."
+        if own.timm and data.job.networks.weights != "random":
+            which = "All its layers" if training.train_all else "Only its last layers"
+            yield f"{which} trained, the pretrained ones at a fifth of that rate."
 
 
 def kind_of(settings: OwnSettings) -> type[Own]:
     if settings.file:
-        return SavedNetwork
+        kinds = {".keras": SavedNetwork, ".onnx": OnnxNetwork, ".pt2": ExportedNetwork}
+        return kinds[settings.suffix]
+    if settings.predict:
+        return Function
     return OwnExtractor if settings.kind == "extractor" else OwnNetwork

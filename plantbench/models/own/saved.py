@@ -1,24 +1,23 @@
 """A user's trained .keras file, which is tested as it is."""
 
-import hashlib
 import json
 import zipfile
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import field
+from dataclasses import asdict, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
+from plantbench.backends.conventions import Preprocessing
 from plantbench.backends.factories import Factory
-from plantbench.core.network import logits_of
-from plantbench.core.predictor import Fit, Predictions
-from plantbench.core.shards import Shards, gathered
-from plantbench.engine.task import gpu_step
+from plantbench.backends.weights import hash_of
+from plantbench.core.predictor import Predictions
 from plantbench.errors import InputError
 from plantbench.models.fine_tuned.predictor import KerasPredictor
+from plantbench.models.own.elsewhere import AsItIs
 
 if TYPE_CHECKING:
     import keras
@@ -38,28 +37,36 @@ class KerasFile(Factory):
     sha256: str
     white: int
     file: str = field(compare=False)
+    mean: tuple[float, ...] = (0, 0, 0)
+    std: tuple[float, ...] = (1, 1, 1)
+    bgr: bool = False
+
+    @property
+    def preprocessing(self) -> Preprocessing:
+        return Preprocessing(self.white, self.mean, self.std, self.bgr)
 
     @classmethod
-    def at(cls, file: Path, white: int, usual_shape: tuple[int, int]) -> Self:
+    def at(cls, file: Path, preprocessing: Preprocessing, usual_shape: tuple[int, int]) -> Self:
         """With the shape of input that it was saved with, if it has one."""
         try:
             with zipfile.ZipFile(file) as archive:
                 sides = _first_input_shape(json.loads(archive.read("config.json")))[1:3]
-            sha256 = hashlib.sha256(file.read_bytes()).hexdigest()
+            sha256 = hash_of(file)
         except (OSError, KeyError, ValueError, zipfile.BadZipFile) as error:
             raise InputError(f"Can't read {file} as a .keras file: {error}") from None
+        shape = usual_shape
         match sides:
             case [int(height), int(width)]:
-                return cls((height, width), sha256, white, str(file))
-        return cls(usual_shape, sha256, white, str(file))
+                shape = height, width
+        return cls(shape, sha256, file=str(file), **asdict(preprocessing))
 
     def build(self, *n_classes: int) -> Callable:
         from plantbench.backends.keras.saved import load
 
-        return load((*self.shape, 3), self.file, self.sha256, self.white)
+        return load((*self.shape, 3), self.file, self.sha256, self.preprocessing)
 
 
-class SavedPredictor(KerasPredictor):
+class SavedPredictor(KerasPredictor, AsItIs):
     factory: KerasFile
     order: Sequence[int]  # of the classes among its outputs
 
@@ -70,6 +77,13 @@ class SavedPredictor(KerasPredictor):
     @property
     def outputs(self) -> np.ndarray:
         return np.array(self.order)
+
+    @property
+    def preprocessing(self) -> Preprocessing:
+        return self.factory.preprocessing
+
+    def preprocessed_by(self, preprocessing: Preprocessing) -> Self:
+        return replace(self, factory=replace(self.factory, **asdict(preprocessing)))
 
     @cached_property
     def _loaded(self) -> tuple["keras.Model", bool]:
@@ -84,14 +98,10 @@ class SavedPredictor(KerasPredictor):
         return nullcontext(self._loaded[0])
 
     def decide(self, inputs: np.ndarray) -> Predictions:
+        from plantbench.backends.keras.training import logits_of
+
         network, gives_probabilities = self._loaded
         if network.output.shape[1] == 1:  # its logit is the difference between the two classes'
             return Predictions.from_logits(self.logits(inputs) / 2)
         logits = logits_of(network, gives_probabilities, inputs)
         return Predictions.from_logits(logits[:, self.outputs])
-
-
-@gpu_step
-def saved_network(predictor: SavedPredictor, images: Shards, test: np.ndarray) -> Fit:
-    probability = gathered(images, test, lambda inputs: predictor.decide(inputs).probability)
-    return Fit(predicted=probability.argmax(axis=1), probability=probability)

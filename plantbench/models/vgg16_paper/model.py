@@ -87,6 +87,11 @@ class PaperVGG16Predictor(Predictor):
         encoded = trunk_output(backbone, network_input(inputs, backbone.size))
         return self.fit.decide(self._head.apply(encoded))
 
+    def n_weights(self) -> int:
+        from plantbench.models.vgg16_paper.algorithm.blocks import trunk
+
+        return trunk(self.trainable.backbone).count_params() + self.fit.weights.size
+
     def relevance(self, inputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """The paper's maps, for prepared images."""
         from plantbench.models.vgg16_paper.algorithm.relevance import relevance

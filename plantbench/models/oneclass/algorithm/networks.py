@@ -8,9 +8,9 @@ import keras
 import numpy as np
 from keras import layers, ops
 
+from plantbench.backends.epochs import EarlyStopping
 from plantbench.backends.keras.training import (
     Builder,
-    EarlyStopping,
     Trained,
     flat_weights,
     initialised,
@@ -124,7 +124,7 @@ def fit(
 
     with initialised(build, architecture, seed) as model:
         stopping = EarlyStopping(
-            lambda m: mean_scores(m, validation(), training=False), budget.patience
+            lambda: mean_scores(model, validation(), training=False), budget.patience
         )
         history = train(model, training, budget.epochs, checkpoint, stopping)
         return flat_weights(model), history

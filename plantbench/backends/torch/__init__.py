@@ -1,0 +1,1 @@
+"""PyTorch. All but `factories` run in its own process, or in a user's that has it already."""

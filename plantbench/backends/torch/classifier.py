@@ -1,0 +1,130 @@
+"""A PyTorch module, as it labels and explains uint8 images."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from plantbench.backends import conventions
+from plantbench.backends.conventions import Preprocessing
+
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+BATCH = 64 if DEVICE == "cuda" else conventions.BATCH
+
+
+def is_feature_map(value: object) -> bool:
+    if not isinstance(value, torch.Tensor) or value.ndim != 4:
+        return False
+    return any(not isinstance(side, int) or side > 1 for side in value.shape[2:])
+
+
+def scores_in(outputs: Any) -> torch.Tensor:
+    """Some networks give them first among several things, or as "logits"."""
+    if isinstance(outputs, Mapping):
+        return outputs["logits"] if "logits" in outputs else next(iter(outputs.values()))
+    return outputs[0] if isinstance(outputs, tuple | list) else outputs
+
+
+def as_batch(images: np.ndarray) -> torch.Tensor:
+    """From uint8 with the channels last, to [0, 1] with the channels first."""
+    return torch.tensor(np.ascontiguousarray(images), device=DEVICE).movedim(-1, 1) / 255
+
+
+class Preprocessed(nn.Module):
+    """A network, from RGB in [0, 1] to its plain outputs."""
+
+    def __init__(self, network: nn.Module, preprocessing: Preprocessing) -> None:
+        super().__init__()
+        self.network, self.channels = network.to(DEVICE), preprocessing.channels
+        self.factor, self.offset = (
+            torch.tensor(each, device=DEVICE)[:, None, None] for each in preprocessing.affine()
+        )
+
+    def forward(self, images: torch.Tensor) -> torch.Tensor:
+        inputs = images[:, self.channels] * self.factor + self.offset
+        return scores_in(self.network(inputs.contiguous())).float()
+
+    @torch.no_grad()
+    def outputs(self, images: np.ndarray) -> np.ndarray:
+        """For uint8 images."""
+        found = conventions.in_batches(lambda x: self(as_batch(x)), images, BATCH, False, torch)
+        return found.numpy(force=True)
+
+    def n_weights(self) -> int:
+        return sum(each.numel() for each in self.parameters())
+
+
+class Logits(nn.Module):
+    """Of a network that may give probabilities, or one unit."""
+
+    def __init__(self, network: nn.Module, trial: torch.Tensor) -> None:
+        super().__init__()
+        self.network = network
+
+        @torch.no_grad()
+        def outputs(images: np.ndarray) -> np.ndarray:
+            return self._rows(torch.tensor(images).to(trial)).numpy(force=True)
+
+        self.are_probabilities = conventions.gives_probabilities(outputs, trial.numpy(force=True))
+
+    def _rows(self, images: torch.Tensor) -> torch.Tensor:
+        return conventions.as_rows(scores_in(self.network(images)), len(images)).float()
+
+    def forward(self, images: torch.Tensor) -> torch.Tensor:
+        return conventions.as_logits(self._rows(images), self.are_probabilities, torch)
+
+    def uncentred(self, images: torch.Tensor) -> torch.Tensor:
+        """As the network computes them, as far as its outputs tell."""
+        rows = self._rows(images)
+        if not self.are_probabilities:
+            return rows
+        logits = conventions.as_logits(rows, True, torch)
+        return 2 * logits if rows.shape[1] == 1 else logits
+
+
+class Classifier:
+    def __init__(
+        self, network: nn.Module, shape: tuple[int, int], preprocessing: Preprocessing
+    ) -> None:
+        self.whole = Preprocessed(network, preprocessing).eval()
+        trial = torch.tensor(conventions.trial_images(shape), device=DEVICE).movedim(-1, 1)
+        self.module = Logits(self.whole, trial)
+        self._learned: list[torch.Tensor] = []
+
+    def centred(self, images: torch.Tensor) -> torch.Tensor:
+        """Logits that sum to zero, so that a map shows what sets a class apart."""
+        logits = self.module(images)
+        return logits - logits.mean(1, keepdim=True)
+
+    @torch.no_grad()
+    def logits(self, images: np.ndarray) -> np.ndarray:
+        found = conventions.in_batches(
+            lambda x: self.centred(as_batch(x)), images, BATCH, False, torch
+        )
+        return found.double().numpy(force=True)
+
+    def n_weights(self) -> int:
+        return self.whole.n_weights()
+
+    def signed_maps(
+        self, images: np.ndarray, targets: np.ndarray, method: str, options: Mapping[str, float]
+    ) -> np.ndarray:
+        from plantbench.backends.torch.attribution import maps_by
+
+        found = maps_by(method, self.centred, self.module, as_batch(images), targets, options)
+        return found.sum(axis=1)
+
+    def _kernels(self) -> list[torch.Tensor]:
+        return [each.data for each in self.module.parameters() if each.ndim > 1]
+
+    def shuffle(self, seed: int) -> None:
+        """Each kernel has then learned nothing, but keeps its scale."""
+        self._learned, rng = [x.clone() for x in self._kernels()], np.random.default_rng(seed)
+        for kernel in self._kernels():
+            kernel.copy_(kernel.flatten()[rng.permutation(kernel.numel())].view(kernel.shape))
+
+    def unshuffle(self) -> None:
+        for kernel, learned in zip(self._kernels(), self._learned, strict=True):
+            kernel.copy_(learned)

@@ -34,7 +34,8 @@ from plantbench.stats.invariant import SMALL_CELL, Examples, Recipe, fit_invaria
 
 AS_IT_IS, ELSEWHERE, CLOSER, RETAKEN, CLOSER_RETAKEN = EVERY_VIEW = tuple(range(5))
 SAME_CAMERA = (AS_IT_IS, ELSEWHERE, CLOSER)
-GENTLE, FIRM = (1, 8), 24  # strengths. Any loss favours one too weak to undo a real shortcut
+FIRM = 24
+STRENGTHS = (1, 4, FIRM)
 AT_ONCE = 16  # images
 HEINZE_DEML = Citation(
     "Heinze-Deml and Meinshausen 2021",
@@ -85,18 +86,17 @@ class InvariantHead(DiscriminantHead):
     ) -> tuple[list[Recipe], list[int]]:
         """The recipes, and the views to judge them on.
 
-        Real exceptions to a shortcut are the best judges, since a made-up view may also have lost
-        the symptoms. With too few of those, it takes the views that lack the shortcut.
+        Real exceptions to a shortcut show how much must be given up for it. With too few of those
+        only the views can judge, and their loss favours a penalty too weak to undo it.
         """
-        firm = [Recipe(SAME_CAMERA, FIRM), Recipe(EVERY_VIEW, FIRM)]
+        both = SAME_CAMERA, EVERY_VIEW
         if all(misleads[label == each].sum() >= SMALL_CELL for each in set(label)):
-            return firm, [AS_IT_IS]
+            return [Recipe(views, each) for views in both for each in STRENGTHS], [AS_IT_IS]
         if self.cues:
             return [Recipe(EVERY_VIEW, FIRM)], [RETAKEN]
         if self.background:
-            return firm, [ELSEWHERE, RETAKEN]
-        gentle = [Recipe(views, each) for views in (SAME_CAMERA, EVERY_VIEW) for each in GENTLE]
-        return [Recipe((AS_IT_IS,), 0), *gentle], [AS_IT_IS]
+            return [Recipe(views, FIRM) for views in both], [ELSEWHERE, RETAKEN]
+        return [Recipe((AS_IT_IS,), 0)], [AS_IT_IS]
 
     def fit_with_choices(
         self, x: np.ndarray, truth: Truth, train: np.ndarray, seed: int

@@ -29,7 +29,7 @@ test-backends: jax
 test-torch: torch
 	$(BIN)/pytest -n 2 --dist loadgroup tests/others -m torch
 
-# Needs root, a running SLURM, and `make mpi r cupy`. See docs/architecture.md.
+# Needs root, a running SLURM, and `make mpi r cupy torch`. See docs/architecture.md.
 test-cluster: install
 	$(BIN)/pytest -n 2 --dist worksteal -m cluster
 

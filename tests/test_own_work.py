@@ -101,6 +101,10 @@ def test_own_models_are_trained_follow_their_code_and_predict_once_the_data_is_g
             "import helpers\nclassifier = lambda s, n: helpers.classifier(s, 7)",
             r"\(7,\) outputs, but there are 3",
         ),
+        (
+            "import functools, helpers\nclassifier = functools.cache(helpers.classifier)",
+            "same layers each time",
+        ),
         ("def classifier(:", r"mylab\.py, line 1"),
         (None, "no module 'mylab'"),
     ],

@@ -22,6 +22,19 @@ def classifier(shape, n_classes):
     )
 
 
+def silent(shape, n_classes):
+    """Its logits start at zero, and it always hands out the same module."""
+    return _silent(n_classes)
+
+
+@cache
+def _silent(n_classes):
+    network = classifier(None, n_classes)
+    for each in network[-1].parameters():
+        nn.init.zeros_(each)
+    return network
+
+
 def extractor(shape):
     return classifier(shape, 2)[:6]
 

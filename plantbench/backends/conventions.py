@@ -96,8 +96,13 @@ def trial_images(shape: tuple[int, ...]) -> np.ndarray:
     return (colours + 0.3 * np.random.default_rng(0).random((3, *shape, 3))).astype(np.float32)
 
 
-def gives_probabilities(forward: Callable[[np.ndarray], np.ndarray], images: np.ndarray) -> bool:
-    """Or else logits. It also refuses a network that is still in training mode."""
+def gives_probabilities(
+    forward: Callable[[np.ndarray], np.ndarray], images: np.ndarray, trains_here: bool = False
+) -> bool:
+    """Or else logits. It also refuses a network that is still in training mode.
+
+    One that `trains_here` can't end in sigmoids, since untrained logits look just like those.
+    """
     outputs, again = forward(images), forward(images[[0, 0, 1]])
     if not np.isfinite(outputs).all():
         raise InputError("Its outputs aren't finite.")
@@ -106,10 +111,14 @@ def gives_probabilities(forward: Callable[[np.ndarray], np.ndarray], images: np.
             "Its answer for an image changes from call to call, or with the rest of the batch. "
             "Was it saved in training mode? Call model.eval() first."
         )
+    if trains_here and outputs.shape[1] == 1:
+        raise InputError("It must give one output for each class.")
     if outputs.min() < 0 or outputs.max() > 1:
         return False
     if outputs.shape[1] > 1 and np.allclose(outputs.sum(axis=1), 1, atol=0.01):
         return True
+    if trains_here:
+        return False
     # Sigmoids stay within their bounds whatever they are given, and small logits don't.
     extreme = forward(np.concatenate([100 * images, -100 * images]))
     return not ((extreme < 0) | (extreme > 1)).any()

@@ -11,16 +11,24 @@ from plantbench.engine.progress import duration
 from plantbench.engine.task import Task
 
 
-class Cost(Check):
-    name = "cost"
+class SizeAndTime(Check):
+    """For the ranking. The time stays out of metrics.csv, which is then the same in every run."""
+
+    name = "size_and_time"
+    is_a_metric = False
 
     def tasks(self, experiment: Experiment) -> Iterator[Task[ClassifyingTime]]:
         view, fold = experiment.graph.view, experiment.graph.folds()[0]
         for model in experiment.classifiers:
             if model.has_predictor(fold):
                 yield model.finding(classifying_time, 10)(
-                    model.predictor(fold), view, fold.split.test
+                    model.predictor(fold), view, fold.split.test, self.is_a_metric
                 )
+
+
+class Cost(SizeAndTime):
+    name = "cost"
+    is_a_metric = True
 
     def section(self, data: DatasetResults) -> Iterator[Block]:
         """A fit's time includes its features and all else that it needs, shared or not."""

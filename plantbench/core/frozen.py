@@ -31,9 +31,13 @@ class Extractor(Record):
         """A row, or feature maps, for each of a batch of uint8 images."""
         raise NotImplementedError
 
-    def n_weights(self) -> int:
-        """How many weights it has."""
+    def n_weights(self) -> int | None:
+        """None if that is unknown."""
         return 0
+
+    def n_weights_with(self, *learned: np.ndarray) -> int | None:
+        own = self.n_weights()
+        return None if own is None else own + sum(map(np.size, learned))
 
 
 class FactoryExtractor(Extractor):
@@ -50,7 +54,7 @@ class FactoryExtractor(Extractor):
 
         return features(self.factory, images)
 
-    def n_weights(self) -> int:
+    def n_weights(self) -> int | None:
         from plantbench.backends.keras.extraction import n_weights
 
         return n_weights(self.factory)
@@ -165,8 +169,8 @@ class FrozenPredictor(Predictor):
             self.lift
         )
 
-    def n_weights(self) -> int:
-        return self.extractor.n_weights() + sum(map(np.size, self.state.values()))
+    def n_weights(self) -> int | None:
+        return self.extractor.n_weights_with(*self.state.values())
 
 
 class Frozen(Model):

@@ -99,7 +99,8 @@ class RemovingPredictor(Predictor):
         return self.original.predict(self._cleaned(images))
 
     def n_weights(self) -> int | None:
-        return self.original.n_weights()
+        """Unknown if it needs the network that finds the plant too."""
+        return None if self.removal.needs_plant and self.weights else self.original.n_weights()
 
     @cached_property
     def map_method(self) -> str:

@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import psutil
@@ -155,6 +156,17 @@ def test_slurm_gives_a_local_runs_transfers_and_remedies(sweep, tmp_path):
     sweep.settings = SMALL | {"models": ["pca"]} | transfers
     local = local_run(sweep.field, tmp_path / "local", sweep.settings)
     assert all(f"pca_remedied,{name}," in local[0] for name in ("test_other", "hold_out_group"))
+    sweep.ends_well(sweep.submit(), local)
+
+
+def test_slurm_gives_a_local_runs_results_with_several_backends(sweep, tmp_path):
+    need(find_spec("torch"), "`make torch` hasn't been run")
+    sweep.settings = SMALL | {"models": ["in_keras", "in_torch"], "training.epochs": 2}
+    for name, module in {"in_keras": "tiny_models", "in_torch": "torch_models"}.items():
+        table = {"factory": f"{module}:classifier", "size": 16, "folder": str(ROOT / "tests")}
+        sweep.settings |= {f"model.{name}.{key}": value for key, value in table.items()}
+    local = local_run(sweep.field, tmp_path / "local", sweep.settings)
+    assert "in_torch,strict," in local[0]
     sweep.ends_well(sweep.submit(), local)
 
 

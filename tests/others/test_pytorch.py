@@ -198,9 +198,10 @@ def test_one_job_trains_and_explains_keras_and_pytorch_models(leaves, tmp_path):
 
 
 def test_a_resumed_fit_ends_exactly_like_an_unbroken_one(leaves):
+    """Though its factory keeps the module, and its logits start like a sigmoid's outputs."""
     from plantbench.backends.epochs import run_epochs
 
-    trainable = model_of(leaves, factory="torch_models:classifier", size=8).trainable
+    trainable = model_of(leaves, factory="torch_models:silent", size=8).trainable
     images = np.random.default_rng(0).integers(256, size=(17, 8, 8, 3), dtype="uint8")
 
     def fit(seed, checkpoint=NO_CHECKPOINT):
@@ -209,6 +210,7 @@ def test_a_resumed_fit_ends_exactly_like_an_unbroken_one(leaves):
 
         with trainable.learner(seed) as learner:
             run_epochs(learner, pools, 4, checkpoint, anneal=True)
+            assert learner.logits(images).any()
             return learner.weights()
 
     whole, checkpoint = fit(0), Interrupting(after=2)
@@ -216,6 +218,20 @@ def test_a_resumed_fit_ends_exactly_like_an_unbroken_one(leaves):
         fit(0, checkpoint)
     np.testing.assert_array_equal(fit(0, checkpoint), whole)
     assert not np.array_equal(fit(1), whole)
+
+
+def test_grad_cam_takes_no_attention_for_a_feature_map():
+    script = """
+import timm, torch
+from plantbench.backends.torch.attribution import Subject, _last_feature_map
+grids = {"vit_tiny_patch16_224": 14, "swin_tiny_patch4_window7_224": 56, "convnext_atto": 7}
+for name, grid in grids.items():
+    model, image = timm.create_model(name).eval(), torch.rand(1, 3, 224, 224)
+    seen, layer = [], _last_feature_map(Subject(model, model), image, None)
+    layer.register_forward_hook(lambda module, given, output: seen.append(output.shape[2:]))
+    model(image)
+    assert seen == [(grid, grid)], (name, seen)"""
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_a_backbone_gives_timms_own_features(leaves, tmp_path):

@@ -24,6 +24,6 @@ def features(factory: Factory, images: np.ndarray) -> np.ndarray:
     return np.asarray(made(scaled(images)), dtype=np.float32)
 
 
-def n_weights(factory: Factory) -> int:
+def n_weights(factory: Factory) -> int | None:
     made = _built(factory)
-    return made.count_params() if isinstance(made, keras.Model) else 0
+    return made.count_params() if isinstance(made, keras.Model) else None

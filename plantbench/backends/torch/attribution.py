@@ -11,7 +11,7 @@ from captum import attr
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from plantbench.backends.torch.classifier import BATCH, Logits, is_feature_map
+from plantbench.backends.torch.classifier import BATCH, FeatureMap, Logits, grid_of
 from plantbench.errors import InputError
 from plantbench.explain.requests import PATH_STEPS, checked_method, checked_targets, incomplete
 
@@ -77,12 +77,11 @@ def integrated_gradients(
 
 
 def _last_feature_map(net: Subject, image: Tensor, name: str | None) -> nn.Module:
-    """Among the modules that run just once."""
-    ran: list[tuple[nn.Module, bool]] = []
+    """Among the modules that run just once. Attention has four axes too, but no convolution's."""
+    ran: list[tuple[nn.Module, tuple | None]] = []
     hooks = [
-        each.register_forward_hook(lambda m, _, output: ran.append((m, is_feature_map(output))))
-        for full, each in net.module.named_modules()
-        if name is None or full == f"network.{name}"
+        each.register_forward_hook(lambda m, _, output: ran.append((m, grid_of(output))))
+        for each in net.module.modules()
     ]
     try:
         net.logits(image)
@@ -90,8 +89,12 @@ def _last_feature_map(net: Subject, image: Tensor, name: str | None) -> nn.Modul
         for hook in hooks:
             hook.remove()
     modules = [module for module, _ in ran]
-    for module, is_map in reversed(ran):
-        if is_map and modules.count(module) == 1:
+    convolved = {
+        grid for module, grid in ran if grid and isinstance(module, nn.Conv2d | FeatureMap)
+    }
+    named = dict(net.module.named_modules()).get(f"network.{name}")
+    for module, grid in reversed(ran):
+        if grid in convolved and modules.count(module) == 1 and (name is None or module is named):
             return module
     raise InputError(f"Grad-CAM finds no feature map{f' named {name!r}' if name else ''}.")
 

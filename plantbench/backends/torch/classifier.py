@@ -14,10 +14,16 @@ DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 BATCH = 64 if DEVICE == "cuda" else conventions.BATCH
 
 
-def is_feature_map(value: object) -> bool:
+class FeatureMap(nn.Identity):
+    """Marks one, in a graph that has no modules of its own."""
+
+
+def grid_of(value: object) -> tuple[str, ...] | None:
+    """The rows and columns of what may be a feature map. They are text, as some are symbols."""
     if not isinstance(value, torch.Tensor) or value.ndim != 4:
-        return False
-    return any(not isinstance(side, int) or side > 1 for side in value.shape[2:])
+        return None
+    grid = tuple(map(str, value.shape[2:]))
+    return None if grid == ("1", "1") else grid
 
 
 def scores_in(outputs: Any) -> torch.Tensor:
@@ -59,7 +65,7 @@ class Preprocessed(nn.Module):
 class Logits(nn.Module):
     """Of a network that may give probabilities, or one unit."""
 
-    def __init__(self, network: nn.Module, trial: torch.Tensor) -> None:
+    def __init__(self, network: nn.Module, trial: torch.Tensor, trains_here: bool = False) -> None:
         super().__init__()
         self.network = network
 
@@ -67,7 +73,8 @@ class Logits(nn.Module):
         def outputs(images: np.ndarray) -> np.ndarray:
             return self._rows(torch.tensor(images).to(trial)).numpy(force=True)
 
-        self.are_probabilities = conventions.gives_probabilities(outputs, trial.numpy(force=True))
+        images = trial.numpy(force=True)
+        self.are_probabilities = conventions.gives_probabilities(outputs, images, trains_here)
 
     def _rows(self, images: torch.Tensor) -> torch.Tensor:
         return conventions.as_rows(scores_in(self.network(images)), len(images)).float()
@@ -86,11 +93,15 @@ class Logits(nn.Module):
 
 class Classifier:
     def __init__(
-        self, network: nn.Module, shape: tuple[int, int], preprocessing: Preprocessing
+        self,
+        network: nn.Module,
+        shape: tuple[int, int],
+        preprocessing: Preprocessing,
+        trains_here: bool = False,
     ) -> None:
         self.whole = Preprocessed(network, preprocessing).eval()
         trial = torch.tensor(conventions.trial_images(shape), device=DEVICE).movedim(-1, 1)
-        self.module = Logits(self.whole, trial)
+        self.module = Logits(self.whole, trial, trains_here)
         self._learned: list[torch.Tensor] = []
 
     def centred(self, images: torch.Tensor) -> torch.Tensor:

@@ -13,7 +13,7 @@ from torch.export.passes import move_to_device_pass
 
 from plantbench.backends import conventions
 from plantbench.backends.conventions import Layout, Signature
-from plantbench.backends.torch.classifier import DEVICE, is_feature_map, scores_in
+from plantbench.backends.torch.classifier import DEVICE, FeatureMap, grid_of, scores_in
 from plantbench.backends.weights import hash_of
 from plantbench.errors import InputError
 
@@ -37,8 +37,10 @@ def _without_unpickling(file: str) -> torch.export.ExportedProgram:
 def _tap_last_feature_map(graph: torch.fx.GraphModule) -> None:
     """Grad-CAM needs a module to hook, and an exported graph has only functions."""
     calls = [node for node in graph.graph.nodes if node.op == "call_function"]
-    if maps := [node for node in calls if is_feature_map(node.meta.get("val"))]:
-        graph.add_submodule("last_feature_map", nn.Identity())
+    grids = {node: grid_of(node.meta.get("val")) for node in calls}
+    convolved = {grids[node] for node in calls if "conv" in str(node.target)} - {None}
+    if maps := [node for node in calls if grids[node] in convolved]:
+        graph.add_submodule("last_feature_map", FeatureMap())
         with graph.graph.inserting_after(maps[-1]):
             tap = graph.graph.call_module("last_feature_map", (maps[-1],))
         maps[-1].replace_all_uses_with(tap, lambda user: user is not tap)

@@ -1,5 +1,7 @@
 """What builds a PyTorch module. These are handed about, so they import nothing of PyTorch."""
 
+from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import field
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Self
@@ -27,9 +29,9 @@ class TorchFactory(Factory):
         """Of its code, if that is a user's."""
         return ()
 
-    def new_layers(self, network: "nn.Module") -> "nn.Module":
-        """What has learned nothing yet, and so trains at the full rate."""
-        return network
+    def new_layers(self, network: "nn.Module") -> "Sequence[nn.Module]":
+        """Those that have learned nothing yet, and so train at the full rate."""
+        return [network]
 
     def seeded(self, seed: int, *n_classes: int) -> "nn.Module":
         import torch
@@ -55,7 +57,8 @@ class UserModule(TorchFactory):
         return self.code.folders
 
     def build(self, *n_classes: int) -> Any:
-        return self.code.build(*n_classes)
+        """A copy, or a module that their code keeps would carry training from fold to fold."""
+        return deepcopy(self.code.build(*n_classes))
 
 
 class _Trial:
@@ -112,8 +115,9 @@ class TimmFactory(TorchFactory):
             shape, Preprocessing(1, card.mean, card.std), card.recipe, identity, train_all, file
         )
 
-    def new_layers(self, network: Any) -> "nn.Module":
-        return network.get_classifier() if self.file else network
+    def new_layers(self, network: Any) -> "Sequence[nn.Module]":
+        heads = network.get_classifier() if self.file else network
+        return heads if isinstance(heads, tuple) else [heads]  # a distilled network has two
 
     def build(self, *n_classes: int) -> Any:
         from plantbench.backends.torch import backbones

@@ -33,7 +33,7 @@ def _put(tensors: list[torch.Tensor], flat: np.ndarray) -> None:
 def fitted(factory: TorchFactory, n_classes: int, weights: np.ndarray) -> Classifier:
     network = factory.seeded(0, n_classes)
     _put(_learned(network), weights)
-    return Classifier(network, factory.shape, factory.preprocessing)
+    return Classifier(network, factory.shape, factory.preprocessing, trains_here=True)
 
 
 class Trainer:
@@ -46,7 +46,7 @@ class Trainer:
         trained = [each for each in self._network.parameters() if each.requires_grad]
         if not trained:
             raise InputError('It has nothing to train. Is it a kind = "extractor"?')
-        new = set(factory.new_layers(self._network).parameters())
+        new = {x for layer in factory.new_layers(self._network) for x in layer.parameters()}
         groups = [
             {"params": [x for x in trained if (x in new) == is_new], "first_rate": first_rate}
             for is_new, first_rate in [(True, rate), (False, PRETRAINED_RATE * rate)]

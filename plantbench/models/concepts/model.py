@@ -120,8 +120,8 @@ class ConceptPredictor(HasFeatures):
         logits = Logistic(**self.state).logits(self.features(inputs))
         return Predictions.from_logits(logits).lifted(self.lift)
 
-    def n_weights(self) -> int:
-        return self.extractor.n_weights() + sum(map(np.size, [self.concepts, *self.state.values()]))
+    def n_weights(self) -> int | None:
+        return self.extractor.n_weights_with(self.concepts, *self.state.values())
 
     def maps(self, images: Sequence[np.ndarray], targets: np.ndarray) -> np.ndarray:
         """Each concept's part of the logit, spread over the patches where it fires."""

@@ -39,6 +39,12 @@ def _try_classifier(factory: Factory, n_classes: int, images: np.ndarray, trains
     if trains:
         if not model.trainable_weights:
             raise ValueError('it has nothing to train. Is it a kind = "extractor"?')
+        again: keras.Model = factory.build(n_classes)
+        if set(map(id, model.trainable_weights)) & set(map(id, again.trainable_weights)):
+            raise ValueError(
+                "it gives the same layers each time, so one fold's training would reach the next "
+                "one's test. Create them inside the function"
+            )
         trunk = finetune.trunk(factory, n_classes)
         inputs = images if trunk is None else trunk(images)
         finetune.head(factory, n_classes, 1e-3).train_on_batch(inputs, np.arange(len(images)))

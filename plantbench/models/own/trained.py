@@ -130,6 +130,17 @@ class BlackBox(Trained):
     def crop(self) -> float | None:
         return self.settings.crop
 
+    def follows(self) -> list[str]:
+        idle = [
+            "training",
+            "training.size",
+            *(["images.pad"] if self.crop and self.job.images.pad else []),
+        ]
+        return [key for key in super().follows() if key not in idle]
+
+    def seems_to_follow(self) -> list[str]:
+        return [*super().seems_to_follow(), "training.size"]
+
     def try_out(self) -> None:
         try:
             count = self.network.running().logits(np.zeros((1, *self.input_shape, 3), "uint8")).size

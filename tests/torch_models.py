@@ -18,7 +18,7 @@ def classifier(shape, n_classes):
     return nn.Sequential(
         *[nn.Conv2d(3, 8, 3, padding=1), nn.BatchNorm2d(8), nn.ReLU(), nn.AvgPool2d(2)],
         *[nn.Conv2d(8, 16, 3, padding=1), nn.ReLU(), nn.AdaptiveAvgPool2d(1), nn.Flatten()],
-        *[nn.Dropout(0.1), nn.Linear(16, n_classes)],
+        *[nn.Dropout(0.1), nn.LazyLinear(n_classes) if shape else nn.Linear(16, n_classes)],
     )
 
 
@@ -59,6 +59,11 @@ class LastAndProbable(nn.Module):
         return self.network(images.permute(0, 3, 1, 2)).softmax(1)
 
 
+class WithAnother(LastAndProbable):
+    def forward(self, images):
+        return -self.network(images), self.network(images)
+
+
 def _normalised(images, transform):
     from PIL import Image
     from torchvision import transforms
@@ -87,6 +92,10 @@ def _export(network, folder):
     stated = {"task": "classify", "names": str(names), "imgsz": str([SIDE, SIDE])}
     onnx.helper.set_model_props(named, stated)
     onnx.save(named, folder / "ultralytics.onnx")
+    for name, second in {"named.onnx": "logits", "unnamed.onnx": "second"}.items():
+        onnx_of(
+            WithAnother(network).eval(), first, name, output_names=["first", second], dynamo=False
+        )
     pt2_of(network.train(), first, "training.pt2")
 
 

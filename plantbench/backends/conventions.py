@@ -113,11 +113,12 @@ def gives_probabilities(
         )
     if trains_here and outputs.shape[1] == 1:
         raise InputError("It must give one output for each class.")
-    if outputs.min() < 0 or outputs.max() > 1:
+    if outputs.min() < 0:
         return False
-    if outputs.shape[1] > 1 and np.allclose(outputs.sum(axis=1), 1, atol=0.01):
+    totals = outputs.sum(axis=1)
+    if outputs.shape[1] > 1 and any(np.allclose(totals, whole, 0.01) for whole in (1, 100)):
         return True
-    if trains_here:
+    if trains_here or outputs.max() > 1:
         return False
     # Sigmoids stay within their bounds whatever they are given, and small logits don't.
     extreme = forward(np.concatenate([100 * images, -100 * images]))

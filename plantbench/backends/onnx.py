@@ -21,6 +21,7 @@ INPUTS = {
     "tensor(double)": "float64",
     "tensor(uint8)": "uint8",
 }
+SCORES = ("logits", "probabilities", "probs")
 PROVIDERS = ("CUDAExecutionProvider", "CPUExecutionProvider")
 
 
@@ -29,6 +30,18 @@ def _session(file: str) -> onnxruntime.InferenceSession:
     options.intra_op_num_threads, options.log_severity_level = processes.threads(), 4
     offered = onnxruntime.get_available_providers()
     return onnxruntime.InferenceSession(file, options, [x for x in PROVIDERS if x in offered])
+
+
+def _scores_among(outputs: list, file: str) -> str:
+    """Some exports give the class's number too, or features."""
+    names = [each.name for each in outputs if each.type in INPUTS and "int" not in each.type]
+    chosen = names if len(names) == 1 else [name for name in names if name.lower() in SCORES]
+    if not chosen:
+        raise InputError(
+            f"Which output of {file} has the classes' scores? It has "
+            f"{', '.join(each.name for each in outputs)}. Export it with one, or name that logits."
+        )
+    return chosen[0]
 
 
 class OnnxNetwork:
@@ -50,9 +63,7 @@ class OnnxNetwork:
                 raise InputError(f"{file} must take just a batch of images, but takes {names}.")
         sides = [side if isinstance(side, int) and side > 0 else None for side in only.shape]
         self._layout = Layout.of(sides, file)
-        # Some exports put the class's number before the scores.
-        outputs = self._session.get_outputs()
-        self._output = next((x for x in outputs if "int" not in x.type), outputs[0]).name
+        self._output = _scores_among(self._session.get_outputs(), file)
 
     def signature(self) -> Signature:
         shape = self._layout.shape

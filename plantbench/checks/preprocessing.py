@@ -127,6 +127,15 @@ def misreading(
     )
 
 
+def unless_set_up_wrongly(data: DatasetResults, verdict: Verdict) -> Verdict:
+    """What such a model seems not to do says nothing of the network."""
+    found = data.main(Misreading).get(verdict.model)
+    if verdict.answer != "no" or not (found and found.better):
+        return verdict
+    summary = f"`{verdict.check}` is unknown for {verdict.model}, until it is set up rightly."
+    return verdict._replace(answer="unknown", summary=summary)
+
+
 class WrongPreprocessing(Check):
     name = "preprocessing"
 

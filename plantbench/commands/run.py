@@ -88,7 +88,7 @@ def run(
         if dry_run:
             print(_costs(ledger), chosen.describe(), sep="\n\n")
             return None
-        if ledger.ready:
+        if has_work := bool(ledger.ready):
             plan.prepare()
             chosen.check()
         for name, each in [*datasets.items(), *tests.items()]:
@@ -97,6 +97,8 @@ def run(
         about = {"run": plan.description(), "sources": sources}
         with folder.locked() as lease:
             status = compute(ledger, chosen, folder, progress, about, lease)
+            if has_work:
+                progress.say("Writing the report.")
             publish(folder, status, outline_of(spec))
     counts = Counter(task["state"] for task in status["tasks"])
     if lines := failures(status):

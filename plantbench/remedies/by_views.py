@@ -30,12 +30,11 @@ from plantbench.engine.result import Arrays
 from plantbench.engine.task import gpu_step
 from plantbench.remedies.diagnosis import diagnosis_of
 from plantbench.remedies.remedied import Chosen, Remedied
-from plantbench.stats.invariant import SMALL_CELL, Examples, Recipe, fit_invariant
+from plantbench.stats.invariant import Examples, Recipe, fit_invariant
 
 AS_IT_IS, ELSEWHERE, CLOSER, RETAKEN, CLOSER_RETAKEN = EVERY_VIEW = tuple(range(5))
 SAME_CAMERA = (AS_IT_IS, ELSEWHERE, CLOSER)
-FIRM = 24
-STRENGTHS = (1, 4, FIRM)
+STRENGTH = 24  # fixed, since any loss favours one too weak to undo a real shortcut
 AT_ONCE = 16  # images
 HEINZE_DEML = Citation(
     "Heinze-Deml and Meinshausen 2021",
@@ -81,21 +80,13 @@ class InvariantHead(DiscriminantHead):
         site = [*self.site, *[max(self.site) + 1] * count]
         return replace(self, site=site, misleads=np.pad(self.misleads, (0, count)))
 
-    def _candidates(
-        self, label: np.ndarray, misleads: np.ndarray
-    ) -> tuple[list[Recipe], list[int]]:
-        """The recipes, and the views to judge them on.
-
-        Real exceptions to a shortcut show how much must be given up for it. With too few of those
-        only the views can judge, and their loss favours a penalty too weak to undo it.
-        """
-        both = SAME_CAMERA, EVERY_VIEW
-        if all(misleads[label == each].sum() >= SMALL_CELL for each in set(label)):
-            return [Recipe(views, each) for views in both for each in STRENGTHS], [AS_IT_IS]
+    def _candidates(self) -> tuple[list[Recipe], list[int]]:
+        """The recipes, and the views to judge them on: those that lack the shortcut."""
         if self.cues:
-            return [Recipe(EVERY_VIEW, FIRM)], [RETAKEN]
+            return [Recipe(EVERY_VIEW, STRENGTH)], [RETAKEN]
         if self.background:
-            return [Recipe(views, FIRM) for views in both], [ELSEWHERE, RETAKEN]
+            recipes = [Recipe(SAME_CAMERA, STRENGTH), Recipe(EVERY_VIEW, STRENGTH)]
+            return recipes, [ELSEWHERE, RETAKEN]
         return [Recipe((AS_IT_IS,), 0)], [AS_IT_IS]
 
     def fit_with_choices(
@@ -105,8 +96,7 @@ class InvariantHead(DiscriminantHead):
         known = Examples(x[train], truth.label[train], 2 * site + misleads)
         # Inner folds by site would calibrate it to doubt, and so to name the commonest class.
         group = truth.group[train]
-        candidates = self._candidates(known.label, misleads)
-        found, recipe = fit_invariant(known, group, truth.n_classes, seed, *candidates)
+        found, recipe = fit_invariant(known, group, truth.n_classes, seed, *self._candidates())
         done = {
             "other backgrounds and crops": ELSEWHERE in recipe.views,
             "other cameras": RETAKEN in recipe.views,

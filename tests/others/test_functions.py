@@ -67,7 +67,9 @@ def test_a_wrong_setup_is_named_and_no_other_and_tensorflow_is_never_loaded(lab,
     assert set(said.index) == {"dark", "turned"}
     assert "white = 255" in said["dark"] and "classes" not in said["dark"]
     assert 'With classes = ["kind 01", "kind 02", "kind 00"] in' in said["turned"]
-    assert "right gives no gradients" in (lab / "out/report.html").read_text()
+    page = (lab / "out/report.html").read_text()
+    assert "right gives no gradients" in page
+    assert "may have seen" in page and "never seen" not in page and "turned is no use" not in page
     labelled = cli("predict", "out", leaves / "images/02-5.png", "--model", "dark", **options)
     assert "set up wrongly" in labelled.stdout + labelled.stderr
 
@@ -110,6 +112,7 @@ def test_a_missing_extra_stops_the_run_with_its_command(leaves, tmp_path, monkey
         (3, np.asarray),
         (3, lambda z: softmax(z, 1)),
         (3, lambda z: log_softmax(z, 1)),
+        (3, lambda z: 100 * softmax(z, 1)),
         (1, np.asarray),
         (1, expit),
     ],

@@ -24,7 +24,7 @@ from plantbench.studies.plan import Plan
 pytestmark = [pytest.mark.torch, pytest.mark.usefixtures("undrawn", "installed")]
 with_exports = pytest.mark.xdist_group("exports")
 IMAGENET = {"mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]}
-FILES = ("fixed.onnx", "last.onnx", "ultralytics.onnx", "fixed.pt2", "last.pt2")
+FILES = ("fixed.onnx", "last.onnx", "named.onnx", "ultralytics.onnx", "fixed.pt2", "last.pt2")
 BACKBONE = "resnet18.a1_in1k"
 
 
@@ -133,6 +133,7 @@ def test_faulty_files_are_refused_by_their_cause(exports, leaves, field, tmp_pat
         (tmp_path / "alone.onnx", leaves, r"weights in .*fixed\.onnx\.data, which isn't there"),
         (tmp_path / "renamed.pt2", leaves, "wasn't written by torch.export.save"),
         (tmp_path / "text.onnx", leaves, "Can't read .* as a .onnx file"),
+        (exports / "unnamed.onnx", leaves, "Which output"),
         (exports / "training.pt2", leaves, r"Call model\.eval\(\)"),
         (exports / "last.onnx", field, "scores 3 classes, but there are 2"),
     ]:

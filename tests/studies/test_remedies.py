@@ -181,24 +181,3 @@ def test_many_sites_do_not_make_a_remedy_name_the_commonest_class():
         return np.mean(head.decide(state, x[~train]).predicted == 2)
 
     assert share_of_commonest(np.arange(960)) < 0.6 < 0.9 < share_of_commonest(site)
-
-
-@pytest.mark.parametrize(("exceptions", "by_cameras"), [(20, False), (0, True)])
-def test_views_that_lose_the_symptoms_are_taken_only_if_no_image_breaks_the_shortcut(
-    exceptions, by_cameras
-):
-    """The symptom is in the first feature, and the cue in the second. Retaking drowns both."""
-    from plantbench.core.labels import Truth
-    from plantbench.remedies.by_views import RETAKEN, InvariantHead
-
-    rng, label = np.random.default_rng(0), np.arange(400) % 2
-    misleads = np.arange(400) < 2 * exceptions
-    x = rng.normal(size=(400, 1, 20)) + rng.normal(0, 0.1, (400, 5, 20))
-    x[..., :2] += 4 * np.c_[label, label != misleads][:, None]
-    x[:, RETAKEN:, :2] += rng.normal(0, 10, (400, 2, 2))
-    head = InvariantHead(False, {"noise": [0]}, misleads, [0] * 400)
-    state, choices = head.fit_with_choices(x, Truth(label, np.arange(400)), label >= 0, 0)
-    assert ("other cameras" in choices["remedy"]["remedies"]) == by_cameras
-    new = rng.normal(size=(400, 1, 20))
-    new[..., :2] += 4 * np.c_[label, 1 - label][:, None]
-    assert (np.mean(head.decide(state, new).predicted == label) > 0.85) != by_cameras

@@ -170,7 +170,13 @@ def attribute(
     try:
         for module in modes:  # as `eval` does, which an exported module refuses
             module.training = False
-        logits = Logits(model, batch[np.arange(3) % len(batch)])
+        try:
+            logits = Logits(model, batch[np.arange(3) % len(batch)])
+        except RuntimeError as error:
+            raise InputError(
+                f"The module fails on images shaped {tuple(batch.shape)}. Most take "
+                f"(N, 3, H, W). {error}"
+            ) from error
         explained = logits.uncentred
         with torch.no_grad():
             values = torch.cat([explained(part) for part in batch.split(BATCH)])

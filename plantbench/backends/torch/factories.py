@@ -58,7 +58,12 @@ class UserModule(TorchFactory):
 
     def build(self, *n_classes: int) -> Any:
         """A copy, or a module that their code keeps would carry training from fold to fold."""
-        return deepcopy(self.code.build(*n_classes))
+        import torch
+
+        network: Any = deepcopy(self.code.build(*n_classes))
+        if any(map(torch.nn.parameter.is_lazy, network.parameters())):
+            network.eval()(torch.zeros(1, 3, *self.shape))  # which gives those their shapes
+        return network
 
 
 class _Trial:

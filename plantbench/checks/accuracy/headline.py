@@ -5,9 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from plantbench.checks import look_alikes
+from plantbench.checks.preprocessing import unless_set_up_wrongly
 from plantbench.core.results import DatasetResults
 from plantbench.core.verdict import EFFECT, Answer, Verdict
 from plantbench.core.words import ALPHA, interval, listed
+from plantbench.models.own.trained import Trained
 from plantbench.stats.heads import RARE
 from plantbench.stats.outcomes import optimism
 
@@ -47,7 +49,8 @@ def beats_chance(data: DatasetResults, protocol: str, model: str) -> Verdict:
             )
         return verdict("yes", f"{title} beats chance: {evidence}.")
     if at_most < chance + EFFECT and is_fair:
-        return verdict("no", f"{title} is no use, or hardly any: {evidence}.")
+        useless = verdict("no", f"{title} is no use, or hardly any: {evidence}.")
+        return unless_set_up_wrongly(data, useless)
     return verdict("unknown", f"{unknown}. {more} would tell.")
 
 
@@ -104,6 +107,8 @@ def headline(data: DatasetResults, protocol: str) -> Iterator[str]:
         doubtful = [each.summary for each in verdicts if each.answer != "yes"]
     if len(doubtful) < len(models):
         images = "test images" if data.leaks(protocol) else "images it had never seen"
+        if issubclass(data.kinds[models[0]], Trained):
+            images = "images that it may have seen when it was trained elsewhere"
         yield best(data, protocol, models, f"{data.criterion(protocol)} on {images}")
         yield from _leads(data, protocol, models[0])
         yield from _rare_classes(data, protocol, models[0])

@@ -8,6 +8,7 @@ from plantbench.checks.acquisition.steps import CueTest
 from plantbench.checks.cue_reliance import steps
 from plantbench.checks.cue_reliance.steps import CueFollowing
 from plantbench.checks.exchange import LARGE_LOSS, donors_for_tests, predicted_on, table_row
+from plantbench.checks.preprocessing import unless_set_up_wrongly
 from plantbench.checks.settings import AuditSettings
 from plantbench.core.blocks import Block, Heading, NamedTable, Paragraph, Table
 from plantbench.core.check import Check
@@ -80,7 +81,7 @@ class CueReliance(Check):
     def verdicts(self, data: DatasetResults) -> Iterator[Verdict]:
         if test := data.one(CueTest):
             for model, scores in data.main(CueFollowing).items():
-                yield _verdict(model, data.title(model), test, scores)
+                yield unless_set_up_wrongly(data, _verdict(model, data.title(model), test, scores))
 
     def findings(self, data: DatasetResults) -> Iterator[str]:
         """A model that wasn't tested adds nothing to the verdict on the data."""

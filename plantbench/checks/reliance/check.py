@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from plantbench.checks.exchange import LARGE_LOSS, Donors, donors_for_tests, predicted_on, table_row
+from plantbench.checks.preprocessing import unless_set_up_wrongly
 from plantbench.checks.reliance import steps
 from plantbench.checks.reliance.steps import VARIANTS, SwapPictures, Swaps, SwapScores
 from plantbench.checks.settings import AuditSettings
@@ -87,7 +88,7 @@ class Reliance(Check):
 
     def verdicts(self, data: DatasetResults) -> Iterator[Verdict]:
         for model, scores in data.main(SwapScores).items():
-            yield _verdict(model, data.title(model), scores)
+            yield unless_set_up_wrongly(data, _verdict(model, data.title(model), scores))
 
     def section(self, data: DatasetResults) -> Iterator[Block]:
         from plantbench.checks.reliance.figures import examples

@@ -28,7 +28,7 @@ from plantbench.models.fine_tuned.training import PosedFeed, TrainingSettings
 from plantbench.models.own.base import Own
 from plantbench.models.own.contract import check_features
 from plantbench.models.own.pytorch import TorchExtractor, TorchTrainable, TunedTorchPredictor
-from plantbench.models.own.settings import OwnSettings, own_settings
+from plantbench.models.own.settings import PREPROCESSING, OwnSettings, own_settings
 from plantbench.models.own.trained import ExportedNetwork, Function, OnnxNetwork, SavedNetwork
 
 
@@ -62,7 +62,7 @@ class FromFactory(Own):
             return [*keys, "networks.weights"]
         own = ["options"]
         if isinstance(self.factory, TorchFactory):
-            own += ["white", "mean", "std", "bgr"]
+            own += PREPROCESSING
         return [*super().follows(), *(f"model.{self.name}.{key}" for key in own)]
 
     def made_of(self) -> list[str]:

@@ -18,6 +18,7 @@ from plantbench.plumbing.strict_settings import Settings
 
 Address = Annotated[str, Field(pattern=r"^\w+(\.\w+)*:\w+(\.\w+)*$")]
 SOURCES = ("factory", "file", "timm", "predict")
+PREPROCESSING = ("white", "mean", "std", "bgr")
 SUFFIXES = (".keras", ".onnx", ".pt2")
 PICKLES = (".pt", ".pth", ".ckpt", ".bin", ".pkl", ".pickle", ".tar", ".safetensors")
 HOW_TO_EXPORT = """\

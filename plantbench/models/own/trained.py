@@ -26,20 +26,13 @@ from plantbench.models.fine_tuned.base import Network
 from plantbench.models.own.base import Own
 from plantbench.models.own.elsewhere import AsItIs, BlackBoxPredictor, ExportedPredictor
 from plantbench.models.own.saved import KerasFile, SavedPredictor
+from plantbench.models.own.settings import PREPROCESSING, own_settings
 
 USUAL_SIDE = 224  # of a network that takes any, and was given no `size`
 
 
 class Trained(Own):
-    own_keys: ClassVar[Sequence[str]] = (
-        "file",
-        "predict",
-        "white",
-        "mean",
-        "std",
-        "bgr",
-        "classes",
-    )
+    own_keys: ClassVar[Sequence[str]] = ("file", "predict", *PREPROCESSING, "classes")
 
     def predictor(self, fold: Fold) -> AsItIs:
         raise NotImplementedError
@@ -66,7 +59,14 @@ class Trained(Own):
 
     @classmethod
     def methods(cls, data: DatasetResults, name: str) -> Iterator[str]:
-        yield f"The network {name} had been trained beforehand, and was tested as it was."
+        own = own_settings(data.job, name)
+        given = own.model_dump(include={"size", *PREPROCESSING, "crop"}, exclude_defaults=True)
+        hashes = [f"SHA-256 {each[:12]}" for each in data.run.get("made_of", {}).get(name, [])]
+        details = [Path(own.source).name, *hashes, *(f"{key} {given[key]}" for key in given)]
+        yield (
+            f"The model {name} ({'; '.join(details)}) had been trained beforehand, and was tested "
+            "as it was."
+        )
 
     @classmethod
     def caveats(cls, data: DatasetResults, name: str) -> Iterator[str]:

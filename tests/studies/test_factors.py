@@ -104,7 +104,8 @@ def test_the_products(done, field):
 def test_one_worker_gives_the_results_of_two(done, field, tmp_path):
     pb.run("factors", field, tmp_path, settings=BOTH, workers=1)
     for name in (name.removeprefix("field/") for name in tasks_of(done)):
-        assert result(tmp_path, name).digests == result(done, name).digests, name
+        if not name.endswith("/time"):  # which is measured
+            assert result(tmp_path, name).digests == result(done, name).digests, name
 
 
 def test_a_second_run_computes_nothing_wherever_the_data_lies(copy, field, tmp_path):

@@ -48,7 +48,7 @@ def test_the_full_sweep_uses_r_for_the_paper_alone_unless_the_engine_is_set():
         ("explain.method=gradcam", "no method 'gradcam'. Did you mean 'grad_cam'?"),
         ("model.pca.factory=lab:build", "'pca' is a built-in model"),
         ("model.mine.file=a.keras", "white = 1 or white = 255"),
-        ("model.mine.size=32", "needs either factory"),
+        ("model.mine.size=32", "needs one of factory"),
         ("audit.permutations=9", "too few"),
         ("networks.width=0.5", 'needs networks.weights = "random"'),
     ],

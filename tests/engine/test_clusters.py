@@ -161,7 +161,7 @@ def test_slurm_gives_a_local_runs_transfers_and_remedies(sweep, tmp_path):
 
 def test_slurm_gives_a_local_runs_results_with_several_backends(sweep, tmp_path):
     need(find_spec("torch"), "`make torch` hasn't been run")
-    sweep.settings = SMALL | {"models": ["in_keras", "in_torch"], "training.epochs": 2}
+    sweep.settings = SMALL | {"models": ["pca", "in_keras", "in_torch"], "training.epochs": 2}
     for name, module in {"in_keras": "tiny_models", "in_torch": "torch_models"}.items():
         table = {"factory": f"{module}:classifier", "size": 16, "folder": str(ROOT / "tests")}
         sweep.settings |= {f"model.{name}.{key}": value for key, value in table.items()}

@@ -11,7 +11,7 @@ from captum import attr
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from plantbench.backends.torch.classifier import BATCH, FeatureMap, Logits, grid_of
+from plantbench.backends.torch.wrappers import BATCH, FeatureMap, Logits, grid_of
 from plantbench.errors import InputError
 from plantbench.explain.requests import PATH_STEPS, checked_method, checked_targets, incomplete
 

@@ -13,7 +13,7 @@ from torch.export.passes import move_to_device_pass
 
 from plantbench.backends import conventions
 from plantbench.backends.conventions import Layout, Signature
-from plantbench.backends.torch.classifier import DEVICE, FeatureMap, grid_of, scores_in
+from plantbench.backends.torch.wrappers import DEVICE, FeatureMap, grid_of, scores_in
 from plantbench.backends.weights import hash_of
 from plantbench.errors import InputError
 

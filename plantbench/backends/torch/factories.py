@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from torch import nn
 
     from plantbench.backends.torch.backbones import Card
-    from plantbench.backends.torch.classifier import Preprocessed
+    from plantbench.backends.torch.wrappers import Preprocessed
 
 PACKAGES = {"torch", "torchvision", "timm", "transformers", "lightning", "pytorch_lightning"}
 
@@ -40,7 +40,7 @@ class TorchFactory(Factory):
         return self.build(*n_classes)
 
     def _extractor(self) -> "Preprocessed":
-        from plantbench.backends.torch.classifier import Preprocessed
+        from plantbench.backends.torch.wrappers import Preprocessed
 
         return Preprocessed(self.seeded(0), self.preprocessing).eval()
 

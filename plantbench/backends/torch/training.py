@@ -4,8 +4,9 @@ import numpy as np
 import torch
 from torch import nn
 
-from plantbench.backends.torch.classifier import DEVICE, Classifier, as_batch
+from plantbench.backends.torch.classifier import Classifier
 from plantbench.backends.torch.factories import TorchFactory
+from plantbench.backends.torch.wrappers import DEVICE, as_batch
 from plantbench.data.batches import Pool
 from plantbench.data.preprocess import posed
 from plantbench.errors import InputError

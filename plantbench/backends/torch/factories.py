@@ -99,11 +99,11 @@ def weights_of(name: str, source: str) -> str | None:
     """The file, which is downloaded if need be. Only safetensors are read."""
     if source == "random":
         return None
-    if source == "imagenet" and not (repository := card_of(name).repository):
+    if source != "imagenet":
+        return str(weights.locate(name.rpartition("/")[2], source))
+    if not (repository := card_of(name).repository):
         raise InputError(f"timm has no published weights for {name!r}.")
-    if source == "imagenet":
-        return str(weights.from_hub(name, str(repository), None, download=True))
-    return str(weights.locate(name.rpartition("/")[2], source))
+    return str(weights.from_hub(name, repository, None, download=True))
 
 
 class TimmFactory(TorchFactory):

@@ -38,9 +38,9 @@ def cue_swaps(
     rng, usable = np.random.default_rng(donors.seed), np.full(len(view), bool(kinds))
     if {SHARPNESS, NOISE, LIGHT} & set(kinds):
         usable = ~np.isnan(found.sharpness)
-    size = found.reduced_size
+    size, is_whole = found.reduced_size, found.reduction == 1
     if kinds == [JPEG]:
-        usable = found.reduction == 1
+        usable = is_whole
 
     def like(donor: int, i: int, image: np.ndarray) -> np.ndarray:
         if SHARPNESS in kinds:
@@ -52,7 +52,7 @@ def cue_swaps(
             image = acquisition.with_scale(image, size[donor] / size[i])
         if NOISE in kinds:
             image = acquisition.with_noise(image, found.noise[i], found.noise[donor], rng)
-        if JPEG in kinds and found.reduction[i] == 1:
+        if JPEG in kinds and is_whole[i]:
             image = acquisition.with_coarseness(image, found.coarseness[i], found.coarseness[donor])
         return framed(image, plants.shape)
 
